@@ -1,0 +1,1 @@
+"""The door for 1ShotBench task folders."""

@@ -1,0 +1,1 @@
+"""A trial's life, scheduling, retries and executors."""

@@ -1,0 +1,1 @@
+"""The door for AgentV suites and Harbor tasks."""

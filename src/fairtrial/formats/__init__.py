@@ -1,0 +1,1 @@
+"""YAML, CSV, `.env` and templates, with errors that name file and line."""

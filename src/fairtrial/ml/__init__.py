@@ -1,0 +1,1 @@
+"""The door for Agentomics-ML datasets."""

@@ -1,0 +1,1 @@
+"""The policy, and one file for each kind of wall."""

@@ -1,0 +1,98 @@
+"""One run on disk."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fairtrial.model import Event, InputError, Plan, Problem, Record, RunInfo
+from fairtrial.store.files import from_json, locked, to_json, write_atomically
+
+TRANSCRIPT = "transcript.jsonl"
+_RECORD = "record.json"
+
+
+class RunFolder:
+    """`runs/<id>/`: the run's summary and plan, and a folder for each trial that has started."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.name
+        self.plan_file = path / "plan.json"
+        self.lock_file = path / "lock"
+        self.cancel_file = path / "cancel"
+        """Whoever conducts the run stops it when this file appears."""
+        self.trials = path / "trials"
+
+    def info(self) -> RunInfo:
+        file = self.path / "run.json"
+        return from_json(file.read_bytes(), RunInfo, file)
+
+    def write_info(self, info: RunInfo) -> None:
+        write_atomically(self.path / "run.json", to_json(info))
+
+    def plan(self) -> Plan:
+        """The plan as stored, with each secret's name in place of its value."""
+        return from_json(self.plan_file.read_bytes(), Plan, self.plan_file)
+
+    def is_live(self) -> bool:
+        """Whether some process is conducting the run now."""
+        try:
+            with locked(self.lock_file, shared=True, wait=False):
+                return False
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+
+    def trial(self, trial_id: str) -> Path:
+        """The folder with a trial's record, transcript, logs and evidence."""
+        return self.trials / trial_id
+
+    def started(self) -> list[str]:
+        """The ids of the trials that have started, in no order."""
+        try:
+            return os.listdir(self.trials)
+        except FileNotFoundError:
+            return []
+
+    def record(self, trial_id: str) -> Record | None:
+        file = f"{self.trials}/{trial_id}/{_RECORD}"
+        try:
+            with open(file, "rb") as stream:
+                content = stream.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        # A power cut can leave a renamed file empty. That trial did not finish.
+        return from_json(content, Record, file) if content else None
+
+    def records(self) -> list[Record]:
+        """The finished trials, by task, agent and attempt."""
+        found = filter(None, map(self.record, self.started()))
+        return sorted(found, key=lambda record: (record.task, record.agent, record.attempt))
+
+    def find(self, name: str) -> Record:
+        """The trial with this id, or the only one with this agent or task."""
+        records = self.records()
+        matches = [record for record in records if record.id == name] or [
+            record for record in records if name in (record.agent, record.task)
+        ]
+        if len(matches) == 1:
+            return matches[0]
+        problem = "more than one trial matches" if matches else "no finished trial is called"
+        choices = ", ".join(record.id for record in (matches or records)[:10])
+        fix = f"Give an id, such as: {choices}" if choices else None
+        raise InputError(Problem(f"in run {self.id}, {problem} '{name}'", fix=fix))
+
+    def write_record(self, trial_id: str, content: bytes) -> None:
+        write_atomically(f"{self.trials}/{trial_id}/{_RECORD}", content)
+
+    def events(self, trial_id: str) -> Iterator[Event]:
+        """A trial's transcript so far. A crash can leave half a line, which is passed over."""
+        decode = msgspec.json.Decoder(Event).decode
+        with suppress(FileNotFoundError), open(self.trial(trial_id) / TRANSCRIPT, "rb") as lines:
+            for line in lines:
+                if line.endswith(b"\n"):
+                    yield decode(line)

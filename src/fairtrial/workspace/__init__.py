@@ -1,0 +1,1 @@
+"""Bases, lent folders, deltas and repositories."""
