@@ -1,0 +1,1 @@
+"""An iteration's report, as Markdown and as PDF."""
