@@ -1,0 +1,82 @@
+"""Jinja's sandbox, set up to behave like Nunjucks, with limits on what a template may build."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from jinja2 import ChainableUndefined, Template, Undefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+
+from fairtrial.model import InputError, Problem
+
+LONGEST = 20_000_000
+"""Characters that one template may produce."""
+MOST_STEPS = 1_000_000
+"""Loop steps that one template may ask of `range`."""
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def __init__(self, filters: Mapping[str, Any], printed: Callable[[Any], str]) -> None:
+        super().__init__(
+            undefined=ChainableUndefined,
+            keep_trailing_newline=True,
+            finalize=lambda value: "" if isinstance(value, Undefined) else printed(value),
+        )
+        self.filters.update(load=json.loads, dump=_dump, **filters)
+        self.globals = {"null": None, "range": self._range}
+        self._compiled: dict[str, Template] = {}
+        self._steps = 0
+
+    def render(self, template: str, values: Mapping[str, Any]) -> str:
+        self._steps, pieces, length = 0, [], 0
+        try:
+            if template not in self._compiled:
+                self._compiled[template] = self.from_string(template)
+            for piece in self._compiled[template].generate(values):
+                pieces.append(piece)
+                length += len(piece)
+                if length > LONGEST:
+                    raise SecurityError(f"it gives more than {LONGEST:,} characters")
+        except InputError:
+            raise
+        except Exception as error:  # A template can raise anything that its filters can.
+            fix = "Mend it, or wrap text that is no template in {% raw %} and {% endraw %}."
+            raise InputError(Problem(f"the template cannot be used: {error}", fix=fix)) from None
+        return "".join(pieces)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # As in JavaScript, `order.items` is a key and never a method, and lists have a `length`.
+        if isinstance(obj, Mapping) and attribute in obj:
+            return obj[attribute]
+        if attribute == "length" and isinstance(obj, str | list):
+            return len(obj)
+        return super().getattr(obj, attribute)
+
+    def unsafe_undefined(self, obj: Any, attribute: str) -> Undefined:
+        raise SecurityError(f"'{attribute}' is out of a template's reach")
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**":
+            too_large = abs(right) > 1000 or abs(left) > 1e15
+        else:
+            sizes = [len(side) if hasattr(side, "__len__") else side for side in (left, right)]
+            too_large = sizes != [left, right] and sizes[0] * sizes[1] > LONGEST
+        if too_large:
+            raise SecurityError(f"the result of '{operator}' is too large")
+        return super().call_binop(context, operator, left, right)
+
+    def _range(self, *bounds: int) -> range:
+        steps = range(*bounds)
+        self._steps += len(steps)
+        if self._steps > MOST_STEPS:
+            raise SecurityError(f"it loops more than {MOST_STEPS:,} times")
+        return steps
+
+
+def _dump(value: Any, indent: int | None = None) -> str:
+    separators = (",", ": " if indent else ":")
+    return json.dumps(value, indent=indent, separators=separators, ensure_ascii=False)
