@@ -34,7 +34,7 @@ def as_text(node: Any, key: str | int) -> str | None:
 
 
 class Findings:
-    """Problems and warnings, each once. A getter gives its default for a null, absent or bad key."""
+    """Problems and warnings, each once. A getter gives its default for a null or bad value."""
 
     def __init__(self) -> None:
         self._problems: dict[Problem, None] = {}
