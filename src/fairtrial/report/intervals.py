@@ -8,7 +8,7 @@ from math import sqrt
 Interval = tuple[float, float]
 
 Z_95 = 1.959963984540054
-_DOUBT = 3
+_DOUBT = 6
 """How many imagined all-or-nothing groups stand against the spread that the real ones show."""
 
 

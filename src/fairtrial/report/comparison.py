@@ -1,0 +1,177 @@
+"""Agents, or runs, set against each other task by task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, product
+from math import comb
+from statistics import fmean
+from typing import Literal
+
+from msgspec import Struct
+
+from fairtrial.model import Record
+from fairtrial.report.difference import Difference, paired, unpaired
+from fairtrial.report.statistics import Measure, graded, group, passing, ranked, score, summarize
+from fairtrial.report.text import plural
+
+By = Literal["pass", "score"]
+Verdict = Literal["better", "worse", "unclear", "no data"]
+_MEASURES: dict[By, Measure] = {"pass": passing, "score": score}
+
+
+class Side(Struct, frozen=True):
+    """One agent in one run."""
+
+    run: str
+    agent: str
+    tasks: dict[str, list[Record]]
+
+
+class Flip(Struct, frozen=True):
+    """A task that most attempts passed on one side only, with a typical trial from each."""
+
+    task: str
+    baseline_trial: str
+    candidate_trial: str
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """How the candidate did against the baseline, on the tasks that were graded for both."""
+
+    baseline: str
+    baseline_run: str
+    candidate: str
+    candidate_run: str
+    by: By
+    verdict: Verdict
+    summary: str
+    """The verdict in plain words."""
+    tasks: int
+    baseline_mean: float | None = None
+    candidate_mean: float | None = None
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    trials_needed: int | None = None
+    """For each side, if the verdict is `unclear`."""
+    gained: tuple[Flip, ...] = ()
+    lost: tuple[Flip, ...] = ()
+    changed: tuple[str, ...] = ()
+    """Tasks whose prompt, starting files or graders differ between the sides."""
+    unpaired: tuple[str, ...] = ()
+    """Tasks left out, as a side has no graded trial of them."""
+
+
+def usual_measure(door: str) -> By:
+    """A bench task passes only if all its features do, so its score says far more."""
+    return "score" if door == "bench" else "pass"
+
+
+def sides(run: str, records: Sequence[Record]) -> list[Side]:
+    """A run's agents, best first."""
+    by_agent = group(records, lambda record: record.agent)
+    return [
+        Side(run, summary.agent, group(by_agent[summary.agent], lambda record: record.task))
+        for summary in ranked(summarize(records))
+    ]
+
+
+def within(agents: Sequence[Side], by: By) -> Iterator[Comparison]:
+    """Every pair of agents, starting with the first against the second."""
+    count = comb(len(agents), 2)
+    return (_compare(behind, ahead, by, count) for ahead, behind in combinations(agents, 2))
+
+
+def between(baseline: list[Side], later: Iterable[list[Side]], by: By) -> list[Comparison]:
+    """Each agent against itself in the baseline. In a run that shares no name, against all."""
+    pairs: list[tuple[Side, Side]] = []
+    for agents in later:
+        every = list(product(baseline, agents))
+        pairs += [(old, new) for old, new in every if old.agent == new.agent] or every
+    return [_compare(old, new, by, len(pairs)) for old, new in pairs]
+
+
+def _compare(old: Side, new: Side, by: By, count: int) -> Comparison:
+    every = {
+        task: (graded(old.tasks.get(task, ())), graded(new.tasks.get(task, ())))
+        for task in sorted(old.tasks.keys() | new.tasks.keys())
+    }
+    shared = {task: both for task, both in every.items() if all(both)}
+    measure = _MEASURES[by]
+    before = [list(map(measure, trials)) for trials, _ in shared.values()]
+    after = [list(map(measure, trials)) for _, trials in shared.values()]
+    gap = _difference(before, after, count)
+    verdict = _verdict(gap)
+    return Comparison(
+        baseline=old.agent,
+        baseline_run=old.run,
+        candidate=new.agent,
+        candidate_run=new.run,
+        by=by,
+        verdict=verdict,
+        summary=_words(old, new, gap, before),
+        tasks=len(shared),
+        baseline_mean=fmean(map(fmean, before)) if gap else None,
+        candidate_mean=fmean(map(fmean, after)) if gap else None,
+        difference=gap.observed if gap else None,
+        interval=gap.interval if gap else None,
+        trials_needed=_trials_needed(gap, before) if gap and verdict == "unclear" else None,
+        gained=tuple(_flips(shared, to=True)),
+        lost=tuple(_flips(shared, to=False)),
+        changed=tuple(task for task, both in shared.items() if _redefined(*both)),
+        unpaired=tuple(task for task in every if task not in shared),
+    )
+
+
+def _difference(old: list[list[float]], new: list[list[float]], count: int) -> Difference | None:
+    if len(old) > 1:
+        return paired([fmean(b) - fmean(a) for a, b in zip(old, new, strict=True)], count)
+    return unpaired(old[0], new[0], count) if old else None
+
+
+def _verdict(gap: Difference | None) -> Verdict:
+    if gap is None:
+        return "no data"
+    return "better" if gap.interval[0] > 0 else "worse" if gap.interval[1] < 0 else "unclear"
+
+
+def _trials_needed(gap: Difference, tasks: list[list[float]]) -> int:
+    return gap.needed * (round(fmean(map(len, tasks))) if len(tasks) > 1 else 1)
+
+
+def _words(old: Side, new: Side, gap: Difference | None, tasks: list[list[float]]) -> str:
+    first, second = new.agent, old.agent
+    if old.run != new.run:
+        second = "its baseline" if old.agent == new.agent else f"the baseline's {old.agent}"
+    if gap is None:
+        return f"No task was graded for both {first} and {second}."
+    where = "this one task" if len(tasks) == 1 else plural(len(tasks), "task")
+    points = plural(round(gap.gap * 100), "point")
+    if (verdict := _verdict(gap)) != "unclear":
+        return f"{first} is {verdict} than {second} on {where}, by {points}."
+    effort = plural(_trials_needed(gap, tasks), "trial") + " each"
+    if len(tasks) > 1:
+        effort += f", over {plural(gap.needed, 'task')}"
+    return (
+        f"The data cannot tell {first} from {second} on {where}. "
+        f"A true gap of {points} would take about {effort}."
+    )
+
+
+def _flips(shared: dict[str, tuple[list[Record], list[Record]]], *, to: bool) -> Iterator[Flip]:
+    for task, (old, new) in shared.items():
+        if _mostly_passed(new) == to != _mostly_passed(old):
+            yield Flip(task, _example(old, passed=not to), _example(new, passed=to))
+
+
+def _mostly_passed(trials: list[Record]) -> bool:
+    return sum(map(passing, trials)) * 2 > len(trials)
+
+
+def _example(trials: list[Record], *, passed: bool) -> str:
+    return next(record.id for record in trials if passing(record) == passed)
+
+
+def _redefined(old: list[Record], new: list[Record]) -> bool:
+    before, after = ({r.provenance.definition for r in side} - {None} for side in (old, new))
+    return bool(before and after and before != after)
