@@ -1,0 +1,246 @@
+"""The gateway as the engine sees it. Nothing heavy is loaded until the first connection."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from fairtrial.gateway.budget import Charge, Purse
+from fairtrial.gateway.mirrors import Mirrors
+from fairtrial.gateway.policy import LOOPBACK, Host, Policy
+from fairtrial.gateway.providers import KNOWN, variables
+from fairtrial.model import Cancelled, InputError, Network, Options, Problem, Provider, Usage
+
+if TYPE_CHECKING:
+    from fairtrial.gateway.prices import Prices
+    from fairtrial.gateway.server import Server
+
+MOST_NOTED = 100
+"""How many hosts, refusals or models a ticket lists. An agent can make up any number."""
+
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+_DIRECT = ",".join((*LOOPBACK, "0.0.0.0"))
+
+
+class Gateway:
+    """One for each run."""
+
+    def __init__(self, options: Options, environ: Mapping[str, str], spent: Usage) -> None:
+        """`spent` is what a resumed run has already used of its budget."""
+        self.options = options
+        self.environ = environ
+        self.purse = Purse("run", options.budget, spent)
+        self.mirrors = Mirrors(environ)
+        self.allowed = _hosts(options.allow_hosts)
+        self.behind_proxy = any(environ.get(name) for name in _PROXY_VARIABLES)
+        self._server: Server | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def problems(self, models: Sequence[tuple[str, str]]) -> list[Problem]:
+        """For the preflight: a bad `--allow-host`, or a dollar budget on a model with no price."""
+        problems = [p for text in self.options.allow_hosts if (p := _host_problem(text))]
+        in_dollars = (self.options.budget.usd, self.options.trial_budget.usd) != (None, None)
+        try:
+            if self.options.prices or in_dollars:
+                problems += self.prices.problems(models if in_dollars else ())
+        except InputError as error:
+            problems += error.problems
+        return problems
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the run's budget is spent."""
+        return self.purse.empty
+
+    @cached_property
+    def prices(self) -> Prices:
+        from fairtrial.gateway.prices import Prices
+
+        return Prices(self.options.prices)
+
+    def admit(
+        self,
+        providers: Sequence[Provider] = (),
+        *,
+        models: Sequence[tuple[str, str]] = (),
+        network: Network | None = None,
+        allow: Sequence[str] = (),
+        refuse: Sequence[str] = (),
+        spent: Usage | None = None,
+    ) -> Ticket:
+        """A ticket for one agent's try, or for one trial's graders.
+
+        `models` are those that the agent was set up with: trouble with another is no outage.
+        `network` replaces the run's policy, `allow` adds hosts, and `refuse` names the hosts of
+        pinned repositories. `spent` is what the trial has already used of its own budget.
+        """
+        policy = Policy(
+            network or self.options.network,
+            self.allowed + _hosts(allow),
+            self.mirrors.hosts,
+            tuple(host.name.removeprefix("www.") for host in _hosts(refuse)),
+        )
+        purse = Purse("trial", self.options.trial_budget, spent or Usage())
+        return Ticket(self, providers, [name for _, name in models], policy, purse)
+
+    def server(self) -> Server:
+        """The part that talks, which starts on first use."""
+        with self._lock:
+            if self._closed:
+                raise Cancelled("the run has ended")
+            if self._server is None:
+                from fairtrial.gateway.server import Server
+
+                self._server = Server(self.environ)
+            return self._server
+
+    def close(self) -> None:
+        with self._lock:
+            server, self._server, self._closed = self._server, None, True
+        if server:
+            server.close()
+
+
+class Ticket:
+    """One stage's way out, and the account of what went through it."""
+
+    port: int = 0
+    """Where programs reach the gateway on their loopback. The engine sets it."""
+    outage: str | None = None
+    """Set while the latest model call has failed through no fault of the caller."""
+    over_budget: str | None = None
+    """`trial` or `run`, once that budget is spent and has cut this ticket off."""
+    on_cut_off: Callable[[], None] | None = None
+    """Called once, on any thread, when `over_budget` is set. It must not block."""
+    estimated: int = 0
+    """How many calls in `usage` were dropped by the caller before the provider had counted them."""
+    closed: bool = False
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        providers: Sequence[Provider],
+        expected: Sequence[str],
+        policy: Policy,
+        purse: Purse,
+    ) -> None:
+        self.gateway = gateway
+        self.providers = {provider.name: provider for provider in providers}
+        self.expected = expected
+        self.policy = policy
+        self.purses = (gateway.purse, purse)
+        self.token = f"ft-{os.urandom(20).hex()}"
+        self._loopback = {h.port: h for h in policy.allowed if h.port and h.name in LOOPBACK}
+        self.forwarded = () if policy.network == "host" else tuple(self._loopback)
+        """The host's loopback ports that `--allow-host` shows at the same address inside."""
+        self.usage = Usage()
+        self.models: list[str] = []
+        self.hosts: list[str] = []
+        self.refused: list[str] = []
+        """A sentence for each refused host, with the flag that would allow it."""
+        self.unreachable: list[str] = []
+        """Allowed hosts that the proxy could not reach."""
+        self._server: Server | None = None
+        self._lock = threading.Lock()
+
+    def serve(self, connection: socket.socket) -> None:
+        """Take over a connection to `port`: a model call, or a proxy request. Does not block."""
+        self._hand_over(connection, None)
+
+    def forward(self, port: int, connection: socket.socket) -> None:
+        """Take over a connection to one of the `forwarded` ports. Does not block."""
+        self._hand_over(connection, self._loopback[port])
+
+    def url(self, provider: str) -> str:
+        """What stands in for the provider's `base_url` inside the sandbox."""
+        return f"http://127.0.0.1:{self.port}/model/{quote(provider, safe='')}"
+
+    def model_environment(self) -> dict[str, str]:
+        """The token and the gateway's URL, under the names that each provider's SDKs read."""
+        environment: dict[str, str] = {}
+        # Known providers come last, so that they keep their own names.
+        for provider in sorted(self.providers.values(), key=lambda p: p.name in KNOWN):
+            names = variables(provider)
+            environment |= dict.fromkeys(names.key_envs, self.token)
+            environment |= dict.fromkeys(names.url_envs, self.url(provider.name))
+        return environment
+
+    def proxy_environment(self) -> dict[str, str]:
+        """The variables that send tools to the proxy and to package mirrors, less their logins."""
+        shared = self.policy.network == "host"  # Every user of this machine can reach the port.
+        url = f"http://{f'fairtrial:{self.token}@' if shared else ''}127.0.0.1:{self.port}"
+        mirrors = {} if self.policy.network == "none" else self.gateway.mirrors.environment(url)
+        if shared and not self.gateway.behind_proxy:
+            return dict(mirrors)
+        direct = {"NO_PROXY": _DIRECT, "no_proxy": _DIRECT, "NODE_USE_ENV_PROXY": "1"}
+        return dict.fromkeys(_PROXY_VARIABLES, url) | direct | mirrors
+
+    def report(self, usage: Usage) -> None:
+        """Count usage that an agent reports for calls that the gateway cannot see."""
+        self.count(usage, Charge.of(usage))
+        self.cut_off_if_spent()
+
+    def count(self, usage: Usage, charge: Charge) -> None:
+        with self._lock:
+            self.usage += usage
+        for purse in self.purses:
+            purse.pay(charge)
+
+    def cut_off_if_spent(self) -> str | None:
+        """Set `over_budget` if a budget is spent, and give it."""
+        # The trial's own budget comes first: a trial that has spent it is over, not to be resumed.
+        spent = next((purse.name for purse in reversed(self.purses) if purse.empty), None)
+        if spent and not self.over_budget:
+            self.over_budget = spent
+            if self.on_cut_off:
+                self.on_cut_off()
+        return self.over_budget
+
+    def server(self) -> Server:
+        """The gateway's server, which must from now on be told when this ticket closes."""
+        self._server = self.gateway.server()
+        return self._server
+
+    def close(self) -> None:
+        """End its connections and count what they used. The token is worthless from here on."""
+        self.closed = True
+        if self._server:
+            self._server.dismiss(self)
+
+    def _hand_over(self, connection: socket.socket, target: Host | None) -> None:
+        try:
+            self.server().accept(self, connection, target)
+        except Cancelled:
+            connection.close()
+
+
+def note(listed: list[str], item: str) -> None:
+    """Add to one of a ticket's lists."""
+    if item not in listed and len(listed) < MOST_NOTED:
+        listed.append(item)
+
+
+def _hosts(texts: Sequence[str]) -> tuple[Host, ...]:
+    hosts = []
+    for text in texts:
+        with suppress(ValueError):  # The preflight reports these.
+            hosts.append(Host.parse(text))
+    return tuple(hosts)
+
+
+def _host_problem(text: str) -> Problem | None:
+    try:
+        host = Host.parse(text)
+    except ValueError:
+        fix = "Write it like example.com, example.com:8443 or *.example.com, one to a flag."
+        return Problem(f"--allow-host {text!r} is not a host", fix=fix)
+    if host.name in LOOPBACK and not host.port:
+        return Problem(f"--allow-host {host} needs a port", fix=f"Write it like {host}:8000.")
+    return None
