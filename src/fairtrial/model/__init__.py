@@ -45,6 +45,8 @@ from fairtrial.model.records import (
 )
 
 __all__ = [
+    "FORMAT",
+    "GRADED",
     "Access",
     "Api",
     "Budget",
@@ -54,9 +56,7 @@ __all__ = [
     "Copy",
     "Entrant",
     "Event",
-    "FORMAT",
     "FairtrialError",
-    "GRADED",
     "HarnessError",
     "Image",
     "InputError",

@@ -47,8 +47,8 @@ class Outcome(Struct, frozen=True):
 class Paths(Struct, frozen=True):
     """A trial's folders as its programs see them. They are fixed where a sandbox has mounts."""
 
-    workspace: str = "/workspace"
-    home: str = "/home/agent"
+    workspace: str = "/trial/workspace"
+    home: str = "/trial/home"
     tmp: str = "/tmp"
     control: str = "/tmp/.fairtrial"
     """For prompts, settings, logins and replies. It is never stored, and is new for graders."""

@@ -1,9 +1,11 @@
-"""Writes that are whole or absent, and locks between processes."""
+"""Writes that are whole or absent, removal, and locks between processes."""
 
 from __future__ import annotations
 
 import fcntl
 import os
+import stat
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -31,6 +33,30 @@ def write_atomically(path: StrPath, content: bytes | str) -> None:
         with suppress(OSError):
             os.unlink(partial)
         raise
+
+
+def remove(path: StrPath | bytes) -> None:
+    """Delete whatever is at `path`, however deep or locked. No link is followed."""
+    try:
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            os.unlink(path)
+            return
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    with suppress(OSError):
+        os.rmdir(path)
+        return
+    # Python's own functions stop at a depth that an agent can easily pass.
+    script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; }'
+    run_tool("/bin/sh", "-c", script, os.path.abspath(path))
+
+
+def run_tool(*argv: str | bytes) -> None:
+    """Run one of the system's file tools, out of reach of the terminal's Ctrl-C."""
+    environment = {"PATH": os.pathsep.join([os.defpath, os.environ.get("PATH", "")])}
+    done = subprocess.run(argv, capture_output=True, env=environment, start_new_session=True)
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").strip()[:500])
 
 
 def to_json(value: object) -> bytes:

@@ -1,0 +1,83 @@
+"""Keeping keys out of everything that is stored or shown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from fairtrial.model import InputError, Problem
+
+_SECRET_NAME = re.compile(
+    r"(^|_)([A-Z]*KEY|[A-Z]*TOKEN|[A-Z]*SECRET|[A-Z]*PASSWORD|PASSWD|PASS|PAT|CREDENTIALS?|AUTH"
+    r"|AUTHORIZATION|COOKIE)S?($|_(?!(FILE|PATH|DIR|SOCK|URL|ENV|NAME|TYPE|MODE|METHOD)$))",
+    re.IGNORECASE,
+)
+_SECRET_PART = re.compile(
+    r"://[^/\s:@]*:([^/\s@]+)@|://([^/\s:@]{20,})@|[?&][\w-]*(?:key|token|secret|sig)=([^&\s]+)"
+    r"|\b(?:Bearer|Basic) (\S+)|^(sk-[\w-]{16,})$",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = rb"\[secret:([\w#.-]+)\]"
+
+
+def secrets_in(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The label and value of each key, and of each login inside a URL or header."""
+    for name, value in environ.items():
+        if _SECRET_NAME.search(name) and not value.startswith("/"):
+            yield name, value
+        elif ":" in value or " " in value or value.startswith("sk-"):
+            for number, match in enumerate(_SECRET_PART.finditer(value), 1):
+                yield f"{name}#{number}", match[match.lastindex or 0]
+
+
+def is_worth_hiding(value: str) -> bool:
+    # Blanking a plain word such as "postgres" would change answers, and hide nothing.
+    return len(value) >= 16 or (len(value) >= 8 and not value.isalpha() and not value.isdigit())
+
+
+class Secrets:
+    """Replaces each known value with `[secret:NAME]`."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._values: dict[str, str] = {}
+        self._spellings: list[tuple[bytes, bytes]] = []
+        self.longest = 0
+        for label, value in secrets_in(environ):
+            self.add(value, label)
+
+    def add(self, value: str, label: str = "login") -> None:
+        if not is_worth_hiding(value):
+            return
+        self._values[label] = value
+        forms = {value.encode(errors="replace"), _in_json(value)}
+        # Output is blanked line by line, so a key of several lines needs each of them.
+        forms.update(line.encode(errors="replace") for line in value.split("\n") if len(line) > 31)
+        spellings = dict(self._spellings) | dict.fromkeys(forms, f"[secret:{label}]".encode())
+        self._spellings = sorted(spellings.items(), key=lambda pair: -len(pair[0]))
+        self.longest = len(self._spellings[0][0])
+
+    def blank(self, content: bytes) -> bytes:
+        for spelling, placeholder in self._spellings:
+            content = content.replace(spelling, placeholder)
+        return content
+
+    def blank_text(self, text: str) -> str:
+        return self.blank(text.encode(errors="replace")).decode()
+
+    def restore(self, json: bytes, source: str) -> bytes:
+        """Undo `blank` on a stored plan, with the values that the variables have now."""
+
+        def value_of(match: re.Match[bytes]) -> bytes:
+            label = match[1].decode()
+            if label not in self._values:
+                message = f"the run used the variable {label.partition('#')[0]}, which is not set"
+                raise InputError(Problem(message, source, fix="Set it again."))
+            return _in_json(self._values[label])
+
+        return re.sub(_PLACEHOLDER, value_of, json)
+
+
+def _in_json(value: str) -> bytes:
+    return msgspec.json.encode(value.encode(errors="replace").decode())[1:-1]
