@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from fairtrial.model import FORMAT, InputError, Problem
-from fairtrial.report.comparison import By, Comparison, between, sides, usual_measure, within
+from fairtrial.report.comparison import Comparison, between, sides, usual_measure, within
+from fairtrial.report.statistics import By
 from fairtrial.report.text import UNKNOWN, Rows, aligned, one_line, percent, plural
 from fairtrial.store import RunFolder
 
@@ -30,7 +31,7 @@ class Findings(Struct, frozen=True, kw_only=True):
 def compare(folders: Sequence[RunFolder], by: By | None = None) -> Findings:
     """The agents of one run with each other, or later runs with the first."""
     by = by or usual_measure(folders[0].info().door)
-    runs = [sides(folder.id, folder.records()) for folder in folders]
+    runs = [sides(folder.id, folder.records(), by) for folder in folders]
     for folder, agents in zip(folders, runs, strict=True):
         if not agents:
             fix = f"Finish it with: fairtrial resume {folder.id}"

@@ -12,10 +12,18 @@ from msgspec import Struct
 
 from fairtrial.model import Record
 from fairtrial.report.difference import Difference, paired, unpaired
-from fairtrial.report.statistics import Measure, graded, group, passing, ranked, score, summarize
+from fairtrial.report.statistics import (
+    By,
+    Measure,
+    graded,
+    group,
+    passing,
+    ranked,
+    score,
+    summarize,
+)
 from fairtrial.report.text import plural
 
-By = Literal["pass", "score"]
 Verdict = Literal["better", "worse", "unclear", "no data"]
 _MEASURES: dict[By, Measure] = {"pass": passing, "score": score}
 
@@ -67,12 +75,12 @@ def usual_measure(door: str) -> By:
     return "score" if door == "bench" else "pass"
 
 
-def sides(run: str, records: Sequence[Record]) -> list[Side]:
+def sides(run: str, records: Sequence[Record], by: By) -> list[Side]:
     """A run's agents, best first."""
     by_agent = group(records, lambda record: record.agent)
     return [
         Side(run, summary.agent, group(by_agent[summary.agent], lambda record: record.task))
-        for summary in ranked(summarize(records))
+        for summary in ranked(summarize(records), by)
     ]
 
 

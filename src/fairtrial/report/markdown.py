@@ -45,12 +45,13 @@ def _model(info: RunInfo) -> Iterator[str]:
 
 
 def _standings(info: RunInfo, records: Sequence[Record]) -> Iterator[str]:
-    summaries = ranked(summarize(records))
+    by = usual_measure(info.door)
+    summaries = ranked(summarize(records), by)
     header, *rows = leaderboard(summaries)
     yield _table([header, *([_code(agent), *figures] for agent, *figures in rows)], figures=True)
     yield from caveats(summaries)
-    agents = sides(info.id, records)
-    leads = islice(within(agents, usual_measure(info.door)), min(len(agents) - 1, _MOST_ROWS))
+    agents = sides(info.id, records, by)
+    leads = islice(within(agents, by), min(len(agents) - 1, _MOST_ROWS))
     if lines := [f"- {_plain(each.summary)}" for each in leads]:
         yield "\n".join(lines)
 

@@ -12,6 +12,7 @@ from fairtrial.model import GRADED, Record, Usage
 from fairtrial.report.intervals import Interval, clustered
 
 K = TypeVar("K", bound=Hashable)
+By = Literal["pass", "score"]
 Measure = Callable[[Record], float]
 
 
@@ -51,22 +52,26 @@ class AgentSummary(Struct, frozen=True):
     output_tokens: int | None
 
 
-def summarize(records: Iterable[Record]) -> list[AgentSummary]:
-    """A summary for each agent, in the order in which they first appear."""
+def summarize(records: Iterable[Record], agents: Iterable[str] = ()) -> list[AgentSummary]:
+    """A summary for each agent, in order of appearance. `agents` may name some with no record."""
     records = list(records)
     cells = group(graded(records), lambda record: (record.agent, record.task))
     sizes = sorted(map(len, cells.values()))
     k = sizes[len(sizes) // 2] if sizes else 1
     one_task = len({record.task for record in records}) == 1
-    by_agent = group(records, lambda record: record.agent)
+    by_agent: dict[str, list[Record]] = {agent: [] for agent in agents}
+    by_agent |= group(records, lambda record: record.agent)
     return [_summary(agent, own, k, one_task) for agent, own in by_agent.items()]
 
 
-def ranked(summaries: Iterable[AgentSummary]) -> list[AgentSummary]:
-    """Best first: by pass rate, then by mean score."""
-    return sorted(
-        summaries, key=lambda s: (not s.graded, -(s.pass_rate or 0), -(s.mean_score or 0), s.agent)
-    )
+def ranked(summaries: Iterable[AgentSummary], by: By = "pass") -> list[AgentSummary]:
+    """Best first, by pass rate or by mean score. The other breaks ties."""
+
+    def rank(s: AgentSummary) -> tuple[bool, list[float], str]:
+        figures = [-(s.pass_rate or 0), -(s.mean_score or 0)]
+        return not s.graded, figures if by == "pass" else figures[::-1], s.agent
+
+    return sorted(summaries, key=rank)
 
 
 def graded(records: Iterable[Record]) -> list[Record]:
