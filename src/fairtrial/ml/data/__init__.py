@@ -1,0 +1,1 @@
+"""Datasets: reading, checking and preparing them, and cutting them into splits."""

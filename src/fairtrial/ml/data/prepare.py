@@ -1,0 +1,88 @@
+"""`prepared_datasets/` and `prepared_test_sets/`, kept in step with the user's dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec import Struct
+
+from fairtrial import __version__
+from fairtrial.ml.data.metadata import Metadata, Overrides
+from fairtrial.ml.data.source import Source, stamp
+from fairtrial.ml.folders import building, remove, walk, write_json
+from fairtrial.model import InputError, Problem
+from fairtrial.store import from_json, locked
+
+PUBLIC = "prepared_datasets"
+HIDDEN = "prepared_test_sets"
+RECEIPT = ".fairtrial.json"
+
+
+class Receipt(Struct, frozen=True):
+    """What a prepared dataset was made from, and what was found on the way."""
+
+    source: str
+    result: str
+    digest: str
+    """Of the ids, the labels and the inputs' sizes: the same wherever the dataset lies."""
+    notes: tuple[str, ...]
+
+
+class Prepared(Struct, frozen=True):
+    public: Path
+    hidden: Path
+    """It holds `test/`, and is absent where there is no test split."""
+    metadata: Metadata
+    receipt: Receipt
+
+
+@contextmanager
+def prepared(folder: Path, project: Path, overrides: Overrides) -> Iterator[Prepared]:
+    """The prepared form of a dataset, made anew if either has changed. It holds still meanwhile."""
+    source, name = Source(folder), folder.resolve().name
+    public, hidden = project / PUBLIC / name, project / HIDDEN / name
+    if public.resolve().is_relative_to(folder.resolve()) or public.resolve() == folder.resolve():
+        fix = "Run fairtrial from the folder above, on the dataset as you laid it out."
+        raise InputError(Problem("would hold its own prepared copy", str(folder), fix=fix))
+    try:
+        public.parent.mkdir(exist_ok=True)
+        with locked(public.parent / ".lock"):
+            origin = f"{__version__} {overrides} {stamp(folder)}"
+            receipt = _receipt(public, hidden, origin)
+            if receipt is None:
+                notes = _convert(source, overrides, public, hidden)
+                receipt = Receipt(origin, stamp(public, hidden), _digest(public, hidden), notes)
+                write_json(public / RECEIPT, receipt)
+            yield Prepared(public, hidden, Metadata.load(public), receipt)
+    except OSError as error:
+        message = f"the dataset cannot be prepared: {error.strerror or error}"
+        raise InputError(Problem(message, str(error.filename or folder))) from error
+
+
+def _receipt(public: Path, hidden: Path, origin: str) -> Receipt | None:
+    with suppress(OSError, InputError):
+        receipt = from_json((public / RECEIPT).read_bytes(), Receipt, public / RECEIPT)
+        if (receipt.source, receipt.result) == (origin, stamp(public, hidden)):
+            return receipt
+    return None
+
+
+def _convert(source: Source, overrides: Overrides, public: Path, hidden: Path) -> tuple[str, ...]:
+    from fairtrial.ml.data.convert import Conversion
+
+    with building(public) as new_public, building(hidden) as new_hidden:
+        notes = Conversion(source, overrides, new_public, new_hidden).run()
+    if "test" not in source.splits:
+        remove(hidden)
+    return tuple(notes)
+
+
+def _digest(public: Path, hidden: Path) -> str:
+    digest = sha256()
+    for split in filter(Path.is_dir, (public / "train", public / "validation", hidden / "test")):
+        size = sum(entry.stat().st_size for _, entry in walk(split / "input") if entry.is_file())
+        digest.update(f"{size}\n".encode() + (split / "labels.csv").read_bytes())
+    return digest.hexdigest()
