@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from fairtrial.agents.protocol import Needs, Seat
-from fairtrial.model import Access, Command, Event, Outcome, Prompt, Reply, shell
+from fairtrial.gateway.providers import provider, providers_in
+from fairtrial.model import Access, Command, Event, InputError, Outcome, Prompt, Reply, shell
 
 MOST_LINES = 2000
 LONGEST_LINE = 2000
@@ -23,11 +24,24 @@ class CommandAgent(Struct, frozen=True, omit_defaults=True):
     api_key_env: str | None = None
 
     def needs(self, environ: Mapping[str, str]) -> Needs:
-        return Needs(access=Access(reads=self.reads, pass_env=self.pass_env))
+        access = Access(reads=self.reads, pass_env=self.pass_env)
+        providers = {found.name: found for found in providers_in(environ)}
+        if self.base_url or self.api_key_env:
+            # An address alone gets no key: it may be anyone's server.
+            keys = environ if self.api_key_env else {}
+            try:
+                own = provider("openai", keys, base_url=self.base_url, key_env=self.api_key_env)
+            except InputError as error:
+                return Needs(problems=tuple(error.problems))
+            providers[own.name] = own
+        return Needs(providers=tuple(providers.values()), access=access)
 
     def act(self, seat: Seat, prompt: Prompt) -> Reply:
         text = prompt.text.encode(errors="replace")
-        env = {"FAIRTRIAL_PROMPT_FILE": seat.put("prompt.txt", text)}
+        env = seat.ticket.model_environment()
+        env["FAIRTRIAL_PROMPT_FILE"] = seat.put("prompt.txt", text)
+        if self.api_key_env:
+            env[self.api_key_env] = seat.ticket.token
         command = Command(shell(self.line), env=env, stdin=text, log="agent")
         outcome = seat.run(command, _Echo(seat))
         return Reply(

@@ -1,0 +1,261 @@
+"""What the adapters share. Each adds a command line, its settings and a `Reader`."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec import Struct
+
+from fairtrial.agents.command import crash
+from fairtrial.agents.installs import npm_package
+from fairtrial.agents.launch import Launch
+from fairtrial.agents.logins import Login, secrets_in
+from fairtrial.agents.protocol import Needs, Seat
+from fairtrial.agents.reader import Reader
+from fairtrial.agents.routes import Route, service, split_model
+from fairtrial.agents.settings import AgentSettings
+from fairtrial.agents.untrusted import Json
+from fairtrial.formats import read_text
+from fairtrial.gateway.providers import KNOWN
+from fairtrial.model import (
+    Access,
+    Api,
+    Command,
+    HarnessError,
+    InputError,
+    Outcome,
+    Problem,
+    Prompt,
+    Reply,
+    Usage,
+)
+
+LARGEST_REPORT = 64 << 20
+_LONGEST_LOGIN_SECONDS = 2 * 3600
+_SPARE_LOGIN_SECONDS = 300
+_UNCOMMON = ("system_prompt", "max_turns", "bypass_permissions", "sandbox_mode", "approval_policy")
+
+_asked_versions: dict[tuple[object, ...], str | None] = {}
+
+
+class CliAgent(Struct, frozen=True):
+    settings: AgentSettings
+
+    name: ClassVar[str]
+    program: ClassVar[str]
+    reader: ClassVar[type[Reader]]
+    provider: ClassVar[str] = "openai"
+    apis: ClassVar[tuple[Api, ...]] = ("chat", "responses", "anthropic", "gemini")
+    """The protocols that it speaks. The first is taken for a `base_url`."""
+    honours: ClassVar[tuple[str, ...]] = ("system_prompt",)
+    """Which of the settings that not every agent has."""
+    levels: ClassVar[tuple[str, ...]]
+    """The values of `thinking`."""
+    tools: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Its own tools for each of Pi's."""
+    needs_model: ClassVar[bool] = False
+    """Whether it has no default model of its own, once it is given a provider."""
+    tells_version: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if problems := list(self.refusals()):
+            raise InputError(*problems)
+
+    def prepare(self, launch: Launch) -> None:
+        """Fill in the command line, variables and files for one prompt."""
+        raise NotImplementedError
+
+    def login(self, environ: Mapping[str, str], provider: str) -> Login | None:
+        """The user's subscription to a provider, for when there is no key."""
+        return None
+
+    def saved_key(self, environ: Mapping[str, str], provider: str) -> str:
+        """The API key that the user has saved in this CLI."""
+        return ""
+
+    def private_files(self, environ: Mapping[str, str]) -> tuple[Path, ...]:
+        """Where the user's logins are. They are hidden even if the CLI is installed beside them."""
+        return ()
+
+    def refusals(self) -> Iterator[Problem]:
+        """The settings that it cannot honour."""
+        settings, defaults = self.settings, AgentSettings()
+        for key in _UNCOMMON:
+            if key not in self.honours and getattr(settings, key) != getattr(defaults, key):
+                fix = "Use append_system_prompt." if key == "system_prompt" else "Remove it."
+                yield Problem(f"{self.name} cannot honour '{key}'", fix=fix)
+        yield from self.one_of("thinking", self.levels)
+        yield from self.one_of("api", self.apis)
+        if settings.max_turns is not None and settings.max_turns < 1:
+            yield Problem(f"max_turns is {settings.max_turns}", fix="Make it 1 or more.")
+        names = [Path(skill).name for skill in settings.skills]
+        for name in sorted({name for name in names if names.count(name) > 1}):
+            yield Problem(f"two skills are called '{name}'", fix="Keep one of them.")
+
+    def one_of(self, key: str, choices: tuple[str, ...]) -> Iterator[Problem]:
+        value = getattr(self.settings, key)
+        if value and value not in choices:
+            message = f"{self.name} cannot honour {key} '{value}'"
+            yield Problem(message, fix=f"Use one of: {', '.join(choices)}.")
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return self.settings.command or (self.program,)
+
+    @property
+    def appended(self) -> str:
+        return "\n\n".join(self.settings.append_system_prompt)
+
+    def own_tools(self, *for_skills: str) -> list[str]:
+        """The `tools` setting in its own names, with those that it needs to load a skill."""
+        chosen = self.settings.tools
+        names = [own for tool in chosen for own in self.tools.get(tool, (tool,))]
+        return list(
+            dict.fromkeys([*names, *(for_skills if names and self.settings.skills else ())])
+        )
+
+    def route(self, environ: Mapping[str, str]) -> Route:
+        """A key wins over a login, as only a key can be kept out of the sandbox."""
+        settings = self.settings
+        named, model = split_model(settings) if len(self.apis) > 1 else (None, settings.model)
+        name = named or split_model(AgentSettings(settings.provider))[0] or self.provider
+        known = KNOWN.get(name)
+        key_envs = known.key_envs if known else ()
+        if not (settings.base_url or settings.api_key_env or any(map(environ.get, key_envs))):
+            if key_envs and (key := self.saved_key(environ, name)):
+                environ = {**environ, key_envs[0]: key}
+            elif login := self.login(environ, name):
+                return Route(name, model, login=login)
+        if self.needs_model and not model:
+            raise InputError(Problem(f"{self.name} needs a model", fix="Set 'model'."))
+        found = service(name, settings, environ, self._api(name, environ))
+        return Route(found.name, model, found)
+
+    def _api(self, provider: str, environ: Mapping[str, str]) -> Api:
+        known = KNOWN.get(provider)
+        if self.settings.api or self.settings.base_url or not known:
+            return self.settings.api or self.apis[0]
+        # OpenAI's newer models need Responses, which other servers seldom have.
+        at_openai = provider == "openai" and not any(map(environ.get, known.url_envs))
+        api = (
+            "responses"
+            if known.api == "chat" and at_openai and "responses" in self.apis
+            else known.api
+        )
+        if api in self.apis:
+            return api
+        if api == "chat" and "responses" in self.apis:
+            return "responses"
+        message = f"{self.name} does not speak the protocol of provider '{provider}'"
+        raise InputError(Problem(message, fix=f"Give a base_url that speaks: {self.apis[0]}."))
+
+    def problems(self, environ: Mapping[str, str]) -> Iterator[Problem]:
+        """What is missing on this machine, other than a key."""
+        for skill in self.settings.skills:
+            yield from _skill_problems(f"{skill}/SKILL.md")
+
+    def needs(self, environ: Mapping[str, str]) -> Needs:
+        settings, problems = self.settings, list(self.problems(environ))
+        route = Route(self.provider, None)
+        try:
+            route = self.route(environ)
+        except InputError as error:
+            problems += error.problems
+        hidden = tuple(map(str, self.private_files(environ)))
+        return Needs(
+            programs=self.argv[:1],
+            providers=(route.service,) if route.service else (),
+            models=((route.provider, route.model),) if route.model else (),
+            access=Access(settings.reads + settings.skills, (), hidden, settings.pass_env),
+            hosts=route.login.hosts if route.login else (),
+            secrets=route.secrets,
+            problems=tuple(problems),
+        )
+
+    def act(self, seat: Seat, prompt: Prompt) -> Reply:
+        launch = self._launch(seat, prompt.text)
+        version = self._version(seat)
+        reader = self.reader(seat.emit, partial(_report, launch))
+        cwd = posixpath.join(seat.paths.workspace, self.settings.cwd or "").rstrip("/")
+        stdin = launch.prompt.encode(errors="replace")
+        command = Command((*self.argv, *launch.arguments), cwd, launch.env, stdin, log="agent")
+        outcome = seat.run(command, reader.feed)
+        report = seat.read(launch.report, LARGEST_REPORT) if launch.report else None
+        reader.finish(Json.parse(report))
+        failure = _failure(reader, outcome)
+        # The gateway cannot see a login's outage, so the CLI is believed until the model has acted.
+        if launch.route.login and failure and not (reader.began or seat.notes.get("model_began")):
+            raise HarnessError(
+                f"{self.name} got no answer with {launch.route.login.title}: {failure}"
+            )
+        if launch.route.login:
+            seat.notes["model_began"] = True
+        return Reply(
+            reader.answer,
+            failure,
+            outcome.timed_out,
+            outcome.exit_code,
+            reader.usage,
+            reader.model[:200] or launch.route.model,
+            version or reader.version[:50] or None,
+        )
+
+    def _launch(self, seat: Seat, prompt: str) -> Launch:
+        try:
+            launch = Launch(seat, self.program, self.route(seat.environ), prompt)
+        except InputError as error:
+            raise HarnessError(f"{self.name}'s settings changed in the run: {error}") from None
+        if login := launch.route.login:
+            seconds = (seat.seconds_left() or _LONGEST_LOGIN_SECONDS) + _SPARE_LOGIN_SECONDS
+            launch.login = login.fresh(min(seconds, _LONGEST_LOGIN_SECONDS))
+            for secret in secrets_in(launch.login):
+                seat.conceal(secret)
+            seat.flag(f"{login.title} was passed into the sandbox; usage is the agent's own count")
+        self.prepare(launch)
+        if launch.report:
+            seat.remove(launch.report)
+        return launch
+
+    def _version(self, seat: Seat) -> str | None:
+        """From its package if it has one. Otherwise it is asked, once for all trials."""
+        path, image = seat.environ.get("PATH"), seat.trial.task.access.image
+        if not image and (package := npm_package(self.argv[0], path)):
+            return package.manifest["version"].text
+        if self.tells_version or list(map(os.path.basename, self.argv)) != [self.program]:
+            return None
+        key = (seat.run_id, image, shutil.which(self.argv[0], path=path))
+        if key not in _asked_versions:
+            said = seat.run(Command((*self.argv, "--version"), timeout=30, log="version"))
+            found = re.search(r"\d+\.\d+\.\d+", said.stdout + said.stderr)
+            _asked_versions[key] = found[0] if found else None
+        return _asked_versions[key]
+
+
+def _skill_problems(file: str) -> list[Problem]:
+    """The CLIs skip a skill that has no description, and do not say so."""
+    try:
+        if re.match(r"---\s*\n(?:(?!---).*\n)*?description *:", read_text(file)):
+            return []
+    except InputError as error:
+        return error.problems
+    fix = "Start the file with the lines ---, name: NAME, description: TEXT and ---."
+    return [Problem("this skill has no description, so agents would skip it", file, 1, fix)]
+
+
+def _report(launch: Launch, usage: Usage) -> None:
+    if launch.route.login:
+        launch.seat.ticket.report(usage)
+
+
+def _failure(reader: Reader, outcome: Outcome) -> str | None:
+    if outcome.timed_out:
+        return None
+    unfinished = None if reader.ended else "it exited before its work was over"
+    return reader.failure or crash(outcome) or unfinished

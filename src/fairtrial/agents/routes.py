@@ -1,0 +1,65 @@
+"""How an agent reaches its model: through the gateway, or with a login of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fairtrial.agents.logins import Login, secrets_in
+from fairtrial.agents.settings import AgentSettings
+from fairtrial.gateway.providers import KNOWN, canonical, provider
+from fairtrial.model import Api, Provider
+
+VERSIONS: dict[Api, str] = {"anthropic": "/v1", "gemini": "/v1beta"}
+"""What some clients put in a base URL and others add themselves. A `Provider` never has it."""
+
+_MAKERS = {"claude": "anthropic", "gemini": "google", "gpt": "openai", "deepseek": "deepseek"}
+
+
+class Route(Struct, frozen=True):
+    """It has either a `service` or a `login`."""
+
+    provider: str
+    model: str | None
+    service: Provider | None = None
+    login: Login | None = None
+    definition: dict[str, Any] = {}
+    """What else the CLI must be told about the provider, in its own form."""
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Those besides the service's key."""
+        fields = self.login.entry if self.login else self.service.headers if self.service else {}
+        return secrets_in(fields)
+
+
+def split_model(settings: AgentSettings) -> tuple[str | None, str | None]:
+    """The provider and the model, also where they are written as `provider/model`."""
+    if settings.provider or settings.base_url or not settings.model:
+        return settings.provider and canonical(settings.provider), settings.model
+    prefix, _, rest = settings.model.partition("/")
+    if rest and canonical(prefix) in KNOWN:
+        return canonical(prefix), rest
+    return _MAKERS.get(settings.model.partition("-")[0]), settings.model
+
+
+def service(
+    name: str, settings: AgentSettings, environ: Mapping[str, str], api: Api | None
+) -> Provider:
+    """A provider with its key. An address alone gets no key: it may be anyone's server."""
+    anonymous = settings.base_url and not (settings.provider or settings.api_key_env)
+    found = provider(
+        name,
+        {} if anonymous else environ,
+        base_url=settings.base_url,
+        key_env=settings.api_key_env,
+        api=api,
+    )
+    return unversioned(found)
+
+
+def unversioned(found: Provider) -> Provider:
+    return replace(found, base_url=found.base_url.removesuffix(VERSIONS.get(found.api, "")))
