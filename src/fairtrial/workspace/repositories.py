@@ -24,7 +24,7 @@ _OUTER_REPOSITORY = re.compile(
     "GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|.*OBJECT_DIRECTOR.*)"
 )
 # A clone must not depend on the user's line endings, filters or hooks.
-_NO_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+NO_USER_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Pin(Struct, frozen=True):
@@ -50,14 +50,14 @@ def git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] =
             ["git", "-C", str(folder), *arguments],
             input=stdin,
             capture_output=True,
-            errors="replace",
+            errors="surrogateescape",
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", **env},
         )
     except FileNotFoundError:
         raise InputError(Problem("git is not on PATH", fix="Install git 2.32 or newer.")) from None
     if done.returncode:
         raise GitError(without_login(" ".join(done.stderr.split())))
-    return done.stdout.strip()
+    return done.stdout.rstrip("\n")
 
 
 def without_login(text: str) -> str:
@@ -177,7 +177,7 @@ def clone(repository: Repository, pin: Pin, destination: Path) -> None:
     destination.mkdir(parents=True, exist_ok=True)
 
     def run(*arguments: str) -> None:
-        git(destination, "-c", "core.logAllRefUpdates=false", *arguments, env=_NO_USER_SETTINGS)
+        git(destination, "-c", "core.logAllRefUpdates=false", *arguments, env=NO_USER_SETTINGS)
 
     try:
         hashes = "sha1" if len(pin.commit) == 40 else "sha256"
@@ -201,7 +201,7 @@ def _copy_history(pin: Pin, destination: Path) -> None:
         (destination / ".git/shallow").write_text("".join(f"{sha}\n" for sha in sorted(reached)))
     # Git would split an unquoted path at its colons.
     quoted = re.sub(r'["\\]', r"\\\g<0>", str(source / "objects"))
-    borrowed = {**_NO_USER_SETTINGS, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+    borrowed = {**NO_USER_SETTINGS, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
     pack = ("pack-objects", "--quiet", "--revs", "--delta-base-offset", ".git/objects/pack/pack")
     git(destination, *pack, stdin=f"{pin.commit}\n", env=borrowed)
 

@@ -1,0 +1,1 @@
+"""Plugins, installed where each agent looks for them, as allagents does it."""
