@@ -72,8 +72,8 @@ def host_of(url: str) -> str | None:
     return match[1].lower() if match else None
 
 
-def local_path(repository: Repository) -> Path | None:
-    """The folder on this machine that the repository is read from, unless it must be fetched."""
+def _local_path(repository: Repository) -> Path | None:
+    """Where on this machine the repository is, if it is."""
     place = repository.mirror or repository.url
     if place.startswith("file://"):
         return Path(unquote(urlsplit(place).path))
@@ -82,8 +82,8 @@ def local_path(repository: Repository) -> Path | None:
 
 def resolve(repository: Repository, cache: Path) -> Pin:
     """Find the commit. A branch or tag is looked up anew; a past SHA needs the network once."""
-    local = local_path(repository)
-    if local:
+    local = _local_path(repository)
+    if local and not local.is_file():  # A file is a bundle, which is fetched like a remote.
         return _pin(repository, _git_folder(local))
     mirror = cache / "mirrors" / sha256(without_login(repository.url).encode()).hexdigest()[:24]
     mirror.mkdir(parents=True, exist_ok=True)

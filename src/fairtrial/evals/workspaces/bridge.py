@@ -6,19 +6,20 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairtrial.model import Access, Command, HarnessError, Outcome
+from fairtrial.model import Access, Command, HarnessError, InputError, Options, Outcome
 
 if TYPE_CHECKING:
     from fairtrial.sandbox.stage import Stage
 
 LONGEST_REPLY_MB = 256
+LOADING_SECONDS = 300
 
 
 class Function(Struct, frozen=True):
@@ -54,6 +55,21 @@ def call(
     if answer["variables"]:
         stage.flag(f"{called} set {', '.join(answer['variables'])}, which no later step sees")
     return list(answer["results"])
+
+
+def call_now(
+    function: Function, calls: Sequence[Sequence[Any]], environ: Mapping[str, str]
+) -> list[Any]:
+    """`call` while a suite is read, outside any run. Like a hook, the code is trusted."""
+    from fairtrial.engine import step
+    from fairtrial.store import Store
+
+    like = Command((), os.getcwd(), dict(environ), timeout=LOADING_SECONDS)
+    try:
+        with step(Store(), Options(sandbox="none"), trusted=True) as site:
+            return call(site, function, calls, like)
+    except HarnessError as error:
+        raise InputError(str(error)) from error
 
 
 def failure(outcome: Outcome) -> str:

@@ -63,11 +63,11 @@ class RepoReader:
         repo = found.text(entry, "repo", "").strip()
         local = path_at(repo.removeprefix("file://"), entry, "repo", self.folder)
         mirror = self._mirror(repo)
-        if _GITHUB_NAME.fullmatch(repo) and not _git_folder(local):
+        if _GITHUB_NAME.fullmatch(repo) and not _history(local):
             repo = f"https://github.com/{repo.removesuffix('.git')}.git"
         elif not _URL.fullmatch(repo) and not repo.startswith("file:///"):
             repo = str(local)
-        if source := _git_folder(mirror or local):
+        if source := _history(mirror or local):
             self.hidden.add(source)
         return Repository(
             path,
@@ -85,7 +85,7 @@ class RepoReader:
         text = os.path.expanduser(self.found.text(mirrors, key, "").strip())
         config_folder = path_at(".", mirrors, key, self.folder)
         for start in (Path.cwd(), config_folder.parent, config_folder):
-            if _git_folder(start / text):
+            if os.path.isdir(start / text) and _history(start / text):
                 return Path(os.path.normpath(start / text))
         message = f"there is no git repository at {text}, so {identity(repo)} is fetched"
         self.found.warn(message, mirrors, key)
@@ -109,7 +109,8 @@ class RepoReader:
         return entries
 
 
-def _git_folder(folder: Path) -> Path | None:
-    if os.path.exists(folder / ".git"):
-        return folder / ".git"
-    return folder if os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects") else None
+def _history(path: Path) -> Path | None:
+    """What holds the history of a checkout, a bare repository or a bundle, if it is one."""
+    if os.path.exists(path / ".git"):
+        return path / ".git"
+    return path if os.path.isfile(path) or os.path.isfile(path / "HEAD") else None
