@@ -1,0 +1,1 @@
+"""The `baseline` agent: automated machine learning, with no language model."""

@@ -1,0 +1,141 @@
+"""Numbers, dates, categories and free text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils.extmath import randomized_svd
+
+from .blocks import Array, Block, one_hot, strings
+
+COMMON_LEVELS = 32
+MOST_COLUMNS_TO_CROSS = 12
+VOCABULARY_SAMPLE = 2_000_000
+"""Characters of text from which a vocabulary is learned."""
+
+
+def as_numbers(table: pd.DataFrame) -> Array:
+    """Anything that is not a finite number, such as `?`, becomes a gap."""
+    table = table.copy()
+    for name in table.select_dtypes(exclude="number"):
+        cells = pd.Series(strings(table[name]), table.index)
+        table[name] = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    values = table.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+class Numbers:
+    def __init__(self, table: pd.DataFrame, names: list[str]) -> None:
+        self.names = names
+        values = as_numbers(table[names])
+        self.gappy = np.isnan(values).any(axis=0)
+        self.median = pd.DataFrame(values).median().fillna(0).to_numpy()
+        values = np.where(np.isnan(values), self.median, values)
+        self.unit = _or_one(pd.DataFrame(np.abs(values)).replace(0, np.nan).quantile(0.1))
+        self.skewed = (pd.DataFrame(values).skew().abs() > 2).to_numpy()
+        self.positive = (values >= 0).all(axis=0)
+        tamed = self._tamed(values)
+        self.centre, self.spread = tamed.mean(axis=0), _or_one(tamed.std(axis=0))
+
+    def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
+        values = as_numbers(table[self.names])
+        gaps = np.isnan(values)
+        values = np.where(gaps, self.median, values)
+        standard = np.clip((self._tamed(values) - self.centre) / self.spread, -20, 20)
+        yield Block("standardised numbers, long tails on a log scale", "basic", standard, "none")
+        yield Block("flags for gaps", "basic", gaps[:, self.gappy], "none")
+        yield Block("long-tailed numbers as given", "derived", values[:, self.skewed])
+        if len(self.names) <= MOST_COLUMNS_TO_CROSS:
+            one, other = np.triu_indices(len(self.names), 1)
+            logs = np.arcsinh(values / self.unit)
+            ratios = (logs[:, one] - logs[:, other])[:, self.positive[one] & self.positive[other]]
+            yield Block("log ratios of numbers", "derived", ratios)
+            yield Block("sums of numbers", "derived", standard[:, one] + standard[:, other])
+
+    def _tamed(self, values: Array) -> Array:
+        return np.where(self.skewed, np.arcsinh(values / self.unit), values)
+
+
+class Dates:
+    def __init__(self, table: pd.DataFrame, name: str) -> None:
+        self.name = name
+        parts = self._parts(table)
+        self.numbers = Numbers(parts, list(parts.columns))
+
+    def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
+        for block in self.numbers(self._parts(table)):
+            if block.part == "basic":
+                yield block._replace(name=f"{self.name}: day, month, weekday and hour")
+
+    def _parts(self, table: pd.DataFrame) -> pd.DataFrame:
+        cells = pd.Series(strings(table[self.name]))
+        times = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
+        days = (times - pd.Timestamp(0, tz="UTC")).dt.days
+        clock = times.dt
+        return pd.DataFrame(
+            {"day": days, "month": clock.month, "weekday": clock.weekday, "hour": clock.hour}
+        )
+
+
+class Category:
+    def __init__(self, table: pd.DataFrame, name: str) -> None:
+        self.name = name
+        levels = Counter(self._cells(table)).most_common()
+        self.codes = {level: code for code, (level, _) in enumerate(levels)}
+        self.counts = np.array([count for _, count in levels] + [1])
+
+    def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
+        levels = len(self.codes)
+        codes = np.array([self.codes.get(cell, levels) for cell in self._cells(table)])
+        common = one_hot(codes, min(levels, COMMON_LEVELS))
+        yield Block(f"{self.name}: one-hot", "basic", common, "none")
+        if levels > COMMON_LEVELS:
+            yield Block(f"{self.name}: frequency", "basic", np.log(self.counts[codes])[:, None])
+            every = sparse.eye(levels + 1, levels, format="csr")[codes]
+            yield Block(f"{self.name}: one-hot of all levels", "sparse", every)
+
+    def _cells(self, table: pd.DataFrame) -> list[str]:
+        return [cell.casefold() for cell in strings(table[self.name])]
+
+
+class Text:
+    def __init__(self, table: pd.DataFrame, name: str) -> None:
+        self.name = name
+        cells = [cell for cell in strings(table[name]) if cell]
+        length = np.mean([len(cell) for cell in cells])
+        cells = cells[: max(200, int(VOCABULARY_SAMPLE / length))]
+        has_words = np.mean([" " in cell for cell in cells]) > 0.5
+        shared: dict[str, Any] = {"sublinear_tf": True, "max_features": 50_000, "dtype": np.float32}
+        self.readers = {}
+        if has_words:
+            words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", **shared)
+            self.readers["words"] = words.fit(cells)
+        if length < 300 or not has_words:
+            # Without spaces it is a code, such as SMILES, where case and single letters count.
+            sizes = (3, 4) if has_words else (1, 4)
+            letters = TfidfVectorizer(
+                analyzer="char_wb", ngram_range=sizes, lowercase=bool(has_words), **shared
+            )
+            self.readers["letters"] = letters.fit(cells[: max(200, len(cells) // 4)])
+        self.first = next(iter(self.readers))
+        weights = self.readers[self.first].transform(cells[:3000])
+        self.topics = randomized_svd(weights, 48, n_iter=2, random_state=0)[2].T
+
+    def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
+        cells = strings(table[self.name])
+        yield Block(f"{self.name}: length", "basic", np.log1p([[len(cell)] for cell in cells]))
+        for unit, reader in self.readers.items():
+            weights = reader.transform(cells)
+            yield Block(f"{self.name}: TF-IDF of {unit}", "sparse", weights * 3)
+            if unit == self.first:
+                yield Block(f"{self.name}: topics", "derived", weights @ self.topics, "together")
+
+
+def _or_one(values: Any) -> Array:
+    return np.where(np.asarray(values) > 0, values, 1.0)
