@@ -28,10 +28,6 @@ class Purse:
         self._lock = threading.Lock()
 
     @property
-    def limited(self) -> bool:
-        return self.budget.usd is not None or self.budget.tokens is not None
-
-    @property
     def empty(self) -> bool:
         return self._reached([self._spent])
 

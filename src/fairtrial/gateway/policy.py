@@ -26,6 +26,8 @@ REGISTRIES = (
 )
 """Package registries and hubs of pretrained models."""
 
+PRIVATE_REASON = "it is on this machine or a private network"
+
 _SAME_CONTENT = {"github.com": ("githubusercontent.com",), "huggingface.co": ("hf.co",)}
 _PRIVATE = (
     *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"),
@@ -104,7 +106,7 @@ class Policy(NamedTuple):
         if self.network == "packages":
             raise Forbidden(host, "the network policy is 'packages'")
         if host.name.rpartition(".")[2] == "localhost":
-            raise Forbidden(host, "it is on this machine or a private network")
+            raise Forbidden(host, PRIVATE_REASON)
         return False
 
     def _holds_the_answer(self, name: str) -> bool:

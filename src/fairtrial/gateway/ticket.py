@@ -11,6 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from fairtrial.gateway.budget import Charge, Purse
 from fairtrial.gateway.mirrors import Mirrors
 from fairtrial.gateway.policy import LOOPBACK, Host, Policy
@@ -182,9 +184,15 @@ class Ticket:
         direct = {"NO_PROXY": _DIRECT, "no_proxy": _DIRECT, "NODE_USE_ENV_PROXY": "1"}
         return dict.fromkeys(_PROXY_VARIABLES, url) | direct | mirrors
 
-    def report(self, usage: Usage) -> None:
-        """Count usage that an agent reports for calls that the gateway cannot see."""
-        self.count(usage, Charge.of(usage))
+    def report(self, usage: Usage, model: tuple[str, str] | None = None) -> None:
+        """Count usage that an agent reports for calls that the gateway cannot see.
+
+        With a provider's and a model's name, it is priced as every other call is.
+        """
+        if model:
+            cost = self.gateway.prices.cost_of_total(*model, usage)
+            usage = usage if cost is None else replace(usage, cost_usd=cost)
+        self.count(replace(usage, source="agent"), Charge.of(usage))
         self.cut_off_if_spent()
 
     def count(self, usage: Usage, charge: Charge) -> None:

@@ -1,0 +1,223 @@
+"""One model call, from waiting its turn to being paid for."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+
+import aiohttp
+from msgspec.structs import replace
+from yarl import URL
+
+from fairtrial.gateway.budget import Charge
+from fairtrial.gateway.calls import Call
+from fairtrial.gateway.faults import Fault, error_in_reply, refusal
+from fairtrial.gateway.meter import LARGEST_BODY, Meter
+from fairtrial.gateway.outbound import FAILURES, Outbound, blank, describe, read_body
+from fairtrial.gateway.prices import no_price
+from fairtrial.gateway.ticket import Ticket, note
+from fairtrial.model import Usage
+
+LONGEST_PAUSE = 60.0
+_REPLY_HEADERS = re.compile(r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id")
+_MASKED_KEY = re.compile(rb"[\w-]{0,16}\*{4,200}[\w-]{0,8}")
+
+Write = Callable[[bytes], Awaitable[None]]
+Begin = Callable[[dict[str, str]], Awaitable[Write]]
+"""Starts a streamed reply to the caller, with these headers."""
+
+
+@dataclass
+class Exchange:
+    """A call, and what has come of it so far."""
+
+    call: Call
+    sent: bool = False
+    status: int | None = None
+    """`None` while the provider has not answered."""
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    """Empty if it was streamed."""
+    fault: Fault | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    def __post_init__(self) -> None:
+        self.meter = Meter(self.call)
+
+
+class Pace:
+    """Holds back every call to one provider after it has said that there are too many."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+        self._pause = 0.0
+
+    async def wait(self) -> None:
+        while (left := self._until - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+    def learn(self, exchange: Exchange) -> None:
+        fault, now = exchange.fault, time.monotonic()
+        if fault is None:
+            self._pause = 0.0
+        elif fault.status == 429 and fault.kind == "down":
+            if now >= self._until:  # Calls that were refused together count as one.
+                self._pause = self._pause * 2 or 0.5
+            asked = retry_after(exchange.headers)
+            pause = min(self._pause if asked is None else asked, LONGEST_PAUSE)
+            self._until = max(self._until, now + pause)
+
+
+class Relay:
+    def __init__(self, outbound: Outbound) -> None:
+        self._outbound = outbound
+        self._paces: defaultdict[tuple[str, str | None], Pace] = defaultdict(Pace)
+        self._paid = asyncio.Event()
+
+    async def send(self, ticket: Ticket, exchange: Exchange, begin: Begin | None = None) -> None:
+        """Make the call, and fill in `exchange`. It is paid for even if this is cancelled."""
+        call = exchange.call
+        if not call.route.billed:
+            return await self._fetch(exchange, None)
+        if (ceiling := _ceiling(ticket, call)) is None:
+            exchange.fault = Fault("model", str(no_price(call.provider.name, call.model)))
+            return None
+        pace = self._paces[call.provider.base_url, call.provider.key]
+        if budget := await self._wait_for_turn(ticket, pace):
+            exchange.fault = Fault("budget", f"the {budget}'s budget is spent")
+            return None
+        for purse in ticket.purses:
+            purse.held.append(ceiling)
+        dropped = True
+        try:
+            await self._fetch(exchange, begin)
+            dropped = False
+            return pace.learn(exchange)
+        finally:
+            for purse in ticket.purses:
+                purse.held.remove(ceiling)
+            self._paid.set()
+            _pay(ticket, exchange, dropped)
+
+    async def _wait_for_turn(self, ticket: Ticket, pace: Pace) -> str | None:
+        """Gives the name of a budget that is spent, or `None` when the call may go."""
+        while not ticket.cut_off_if_spent():
+            await pace.wait()
+            if not any(purse.spoken_for for purse in ticket.purses):
+                return None
+            if not ticket.cut_off_if_spent():
+                self._paid.clear()
+                await self._paid.wait()
+        return ticket.over_budget
+
+    async def _fetch(self, exchange: Exchange, begin: Begin | None) -> None:
+        call = exchange.call
+        secrets = [call.provider.key or "", *call.provider.headers.values()]
+        secrets += [secret.partition(" ")[2] for secret in secrets]  # The part after `Bearer`.
+        exchange.sent = True
+        try:
+            url = URL(call.url)
+            secrets += self._outbound.secrets(url)
+            headers, body = call.upstream_headers, call.body or None
+            async with self._outbound.request(call.route.method, url, headers, data=body) as reply:
+                await _receive(exchange, reply, begin, secrets)
+        except FAILURES as error:
+            if not exchange.meter.finished:
+                reason = blank(describe(error).encode(errors="replace"), secrets).decode()
+                exchange.fault = _broken(exchange, reason)
+
+
+async def _receive(
+    exchange: Exchange, reply: aiohttp.ClientResponse, begin: Begin | None, secrets: list[str]
+) -> None:
+    call, meter = exchange.call, exchange.meter
+    exchange.status = reply.status
+    exchange.headers = {
+        name.lower(): blank(value.encode(errors="replace"), secrets).decode()
+        for name, value in reply.headers.items()
+        if _REPLY_HEADERS.fullmatch(name.lower())
+    }
+    if reply.status >= 300:
+        exchange.body = _blank_error(await read_body(reply.content, LARGEST_BODY), secrets)
+        exchange.fault = refusal(call, reply.status, exchange.body.decode(errors="replace"))
+        return
+    if begin and reply.content_type == "text/event-stream":
+        write = await begin(exchange.headers)
+        while chunk := await reply.content.readany():
+            await write(_passed(meter.read_stream(chunk), meter, secrets))
+        await write(_passed(meter.read_stream(b""), meter, secrets))
+    else:
+        body = await read_body(reply.content, LARGEST_BODY)
+        meter.read_body(body)
+        exchange.body = _passed(body, meter, secrets)
+    if meter.error:
+        fault = error_in_reply(call, meter.error)
+        text = _blank_error(fault.text.encode(errors="replace"), secrets).decode()
+        exchange.fault = fault._replace(text=text)
+    elif not meter.finished:
+        exchange.fault = _broken(exchange, "it is not a whole reply")
+
+
+def _passed(data: bytes, meter: Meter, secrets: list[str]) -> bytes:
+    # A model's own words are left alone: it never sees the key, and a key may be a plain word.
+    return data if meter.model and not meter.error else _blank_error(data, secrets)
+
+
+def _blank_error(data: bytes, secrets: list[str]) -> bytes:
+    """Providers quote a wrong key whole, or with its middle starred out."""
+    ends = [secret[-4:].encode() for secret in secrets if len(secret) >= 8]
+    data = blank(data, secrets)
+    if b"****" not in data:
+        return data
+    return _MASKED_KEY.sub(lambda m: b"[redacted]" if m[0][-4:] in ends else m[0], data)
+
+
+def _broken(exchange: Exchange, reason: str) -> Fault:
+    name = exchange.call.provider.name
+    what = f"the reply from {name} broke off" if exchange.status else f"could not reach {name}"
+    return Fault("down", f"{what}: {reason}")
+
+
+def _ceiling(ticket: Ticket, call: Call) -> Charge | None:
+    """The most that a call can cost. `None` if a budget in dollars could not count it."""
+    usage = call.ceiling
+    if all(purse.budget.usd is None for purse in ticket.purses):
+        return Charge.of(usage)
+    cost = ticket.gateway.prices.cost(call.provider, [call.model], usage)
+    return None if cost is None else Charge.of(replace(usage, cost_usd=cost))
+
+
+def _pay(ticket: Ticket, exchange: Exchange, dropped: bool) -> None:
+    """Count a call. Where the provider gave no counts, a budget is charged by length."""
+    meter, call = exchange.meter, exchange.call
+    counted = meter.usage
+    if exchange.fault and not counted:
+        return
+    usage = counted or Usage(*meter.estimate)
+    if dropped and not (counted and meter.finished):
+        usage = replace(usage, output_tokens=max(usage.output_tokens or 0, meter.estimate[1]))
+        ticket.estimated += 1
+    models = [name for name in (meter.model, call.model) if name]
+    cost = ticket.gateway.prices.cost(call.provider, models, usage, meter.extras, meter.context)
+    usage = replace(usage, cost_usd=cost)
+    exchange.usage = replace(usage if counted or dropped else Usage(), requests=1, source="gateway")
+    ticket.count(exchange.usage, Charge.of(usage))
+    if meter.model:
+        note(ticket.models, meter.model)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a provider asks for. The header holds a number or a date."""
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -1,0 +1,141 @@
+import http.client
+import json
+import socket
+import threading
+
+import pytest
+
+from fairtrial.model import Provider
+from tests.support.gateway import PROVIDERS, call, open_call, send
+from tests.support.scripted_model import Fail, Say
+from tests.support.web_server import Page
+
+NOW = {"Retry-After": "0"}
+UNKNOWN_MODEL = [
+    Fail(404, "The model `m` does not exist or you do not have access to it."),
+    Fail(400, "m is not a valid model ID"),
+]
+PROVIDERS_FAULT = [
+    *(Fail(status, headers=NOW) for status in (401, 402, 403, 429, 500, 503, 529)),
+    Fail(400, "Your credit balance is too low to access the Anthropic API."),
+    Fail(400, "API key not valid. Please pass a valid API key."),
+    Fail(429, "Rate limit of input tokens per minute. Reduce the prompt length.", NOW),
+]
+CALLERS_FAULT = [
+    Fail(400, "This model's maximum context length is 8192 tokens."),
+    Fail(400, "prompt is too long: 300000 tokens > 200000 maximum"),
+    Fail(400, "Unknown parameter: 'Your credit balance is too low'."),
+    Fail(403, "Your input was flagged by moderation."),
+    Fail(413),
+    Fail(422),
+    Fail(429, "Request too large for m on tokens per min."),
+    Fail(500, "the request exceeds the available context size"),
+]
+
+
+@pytest.mark.parametrize("earlier", [[], ["Hi."]])
+@pytest.mark.parametrize("step", PROVIDERS_FAULT + CALLERS_FAULT, ids=lambda s: s.status)
+def test_whose_fault_an_error_is(ticket, model, earlier, step):
+    model.script = [*earlier, step]
+    statuses = [call(ticket)[0] for _ in model.script]
+    assert statuses[-1] == step.status
+    assert bool(ticket.outage) == (step in PROVIDERS_FAULT)
+
+
+def test_an_outage_ends_with_the_next_answer_and_not_with_a_stray_request(ticket, model):
+    model.script = [Fail(500, "Down."), "Hi."]
+    call(ticket)
+    call(ticket, headers={"Authorization": "wrong"})
+    send(ticket.port, "GET", "/model/openai/models", None, {"api-key": ticket.token})
+    assert ticket.outage == "openai answered 500 for m: Down."
+    call(ticket)
+    assert ticket.outage is None
+
+
+def test_a_slow_answer_does_not_hide_a_later_outage(ticket, model):
+    model.script = [Say("Hi.", hold=(rest := threading.Event())), Fail(500)]
+    with open_call(ticket, stream=True) as slow:
+        call(ticket)
+        rest.set()
+        slow.read()
+    assert ticket.outage
+
+
+@pytest.mark.parametrize("step", UNKNOWN_MODEL)
+@pytest.mark.parametrize("models", [[], [("openai", "mistyped")]])
+def test_a_model_that_the_user_mistyped_is_an_outage(desk, model, step, models):
+    model.script = [step]
+    ticket = desk().admit(models=models)
+    call(ticket, model="mistyped")
+    assert step.message in ticket.outage
+
+
+@pytest.mark.parametrize("step", [*UNKNOWN_MODEL, Fail(401), Fail(403), Fail(503)])
+def test_a_model_that_the_agent_made_up_is_no_outage(desk, model, step):
+    model.script = ["Hi.", step]
+    ticket = desk().admit(models=[("openai", "real")])
+    call(ticket, model="real")
+    for name in ("bogus", "real-but-bogus"):
+        call(ticket, model=name)
+        assert ticket.outage is None
+
+
+@pytest.mark.parametrize("request_", [{"model": "bogus"}, {"api": "responses"}, {}])
+def test_nothing_is_missing_once_a_model_has_answered(ticket, model, request_):
+    model.script = ["Hi.", Fail(404, "Not found.")]
+    call(ticket), call(ticket, **request_)
+    assert ticket.outage is None
+
+
+@pytest.mark.parametrize("step", [*UNKNOWN_MODEL, Fail(403), Fail(529)])
+def test_a_side_call_that_worked_does_not_hide_the_main_models_outage(desk, model, step):
+    model.script = ["A title.", step]
+    ticket = desk().admit(models=[("anthropic", "opus")])
+    call(ticket, "anthropic", model="claude-haiku"), call(ticket, "anthropic", model="claude-opus")
+    assert ticket.outage
+
+
+@pytest.mark.parametrize("api", PROVIDERS)
+def test_a_broken_stream_is_an_outage_and_breaks_for_the_caller(ticket, model, api):
+    model.script = [Say("Half of it.", broken=True)]
+    with pytest.raises(http.client.IncompleteRead):
+        call(ticket, api, stream=True)
+    assert "broke off" in ticket.outage
+    assert call(ticket, api)[0] == 502
+
+
+def test_a_provider_that_cannot_be_reached_is_an_outage(desk, keep):
+    deaf = keep(socket.socket())
+    deaf.bind(("127.0.0.1", 0))
+    ticket = desk().admit([Provider("openai", "chat", f"http://127.0.0.1:{deaf.getsockname()[1]}")])
+    assert call(ticket)[0] == 502
+    assert ticket.outage.startswith("could not reach openai")
+
+
+def events(*items):
+    return Page("".join(f"data: {json.dumps(item)}\n\n" for item in items), "text/event-stream")
+
+
+def failed(code):
+    return {"type": "response.failed", "response": {"error": {"code": code, "message": "No."}}}
+
+
+@pytest.mark.parametrize(
+    ("page", "is_outage"),
+    [
+        (events({"type": "error", "error": {"type": "overloaded_error", "message": "No."}}), True),
+        (events({"type": "error", "error": {"type": "invalid_request_error"}}), False),
+        (events({"type": "error", "code": "server_error", "message": "key-0123456789"}), True),
+        (events(failed("server_error")), True),
+        (events(failed("context_length_exceeded")), False),
+        (Page('{"error": {"code": 502, "message": "key-0123456789"}}', "application/json"), True),
+        (Page("<h1>Sign in to the Wi-Fi</h1>", "text/html"), True),
+        (Page(status=302, headers=(("Location", "/"),)), True),
+    ],
+)
+def test_an_error_that_comes_without_an_error_status(desk, site, page, is_outage):
+    site.pages["/responses"] = page
+    ticket = desk().admit([Provider("openai", "chat", f"http://{site.host}", "key-0123456789")])
+    body = call(ticket, "responses")[1]
+    assert (bool(ticket.outage), len(site.seen)) == (is_outage, 1)
+    assert "key-0123456789" not in f"{body} {ticket.outage}"
