@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from msgspec import Struct
@@ -34,12 +35,17 @@ class Seat(Stage, Protocol):
 
     trial: Trial
     needs: Needs
+    tries: int
+    """1, or more after an `error`."""
 
     def emit(self, event: Event) -> None:
         """Add to the transcript, which is on disk at once."""
 
     def seconds_left(self) -> float | None:
         """For an agent that does its work without a command."""
+
+    def allowance(self, seconds: float | None) -> AbstractContextManager[None]:
+        """Within the block, this is the time limit, and the trial's own clock stands still."""
 
     def conceal(self, secret: str) -> None:
         """Blank one more value from now on, such as a login that was just refreshed."""

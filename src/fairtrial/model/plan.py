@@ -39,6 +39,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     copies: tuple[Copy, ...] = ()
     repositories: tuple[Repository, ...] = ()
+    baseline: bool = False
+    """Commit the files to a git repository at the root, so that `git diff` works there."""
     setup: tuple[Part, ...] = ()
     """Trusted hooks that run once in a run. Every trial with this recipe starts from the result."""
     teardown: tuple[Part, ...] = ()
@@ -55,6 +57,10 @@ class Mount(Struct, frozen=True, omit_defaults=True):
     target: str | None = None
     writable: bool = False
 
+    @property
+    def place(self) -> str:
+        return self.target or self.source
+
 
 class Image(Struct, frozen=True, omit_defaults=True):
     """A container image that takes the place of the host's system and tools."""
@@ -62,7 +68,6 @@ class Image(Struct, frozen=True, omit_defaults=True):
     name: str
     context: str | None = None
     """A folder with a Dockerfile, to build the image from."""
-    workdir: str | None = None
     user: str | None = None
 
 
@@ -84,6 +89,11 @@ class Access(Struct, frozen=True, omit_defaults=True):
     hidden: tuple[str, ...] = ()
     """Paths to hide besides those of the plan."""
     pass_env: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    path: tuple[str, ...] = ()
+    """Folders that go first on PATH. Unlike the host's, they bring nothing into view."""
+    workdir: str | None = None
+    """In a task's access: where the workspace appears, if the sandbox has mounts."""
     gpu: bool = False
     image: Image | None = None
     limits: Limits = Limits()
@@ -94,6 +104,9 @@ class Access(Struct, frozen=True, omit_defaults=True):
             self.mounts + other.mounts,
             self.hidden + other.hidden,
             self.pass_env + other.pass_env,
+            self.env | other.env,
+            other.path + self.path,
+            other.workdir or self.workdir,
             self.gpu or other.gpu,
             other.image or self.image,
             self.limits if other.limits == Limits() else other.limits,
@@ -160,8 +173,6 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     """Start from what the `after` trials left."""
     despite_errors: bool = False
     """Run even if an `after` trial ended in `error`. Otherwise this one is an `error` too."""
-    unless: Literal["passed", "failed"] | None = None
-    """Drop this trial if an `after` trial ended so, or was itself dropped."""
 
 
 class Budget(Struct, frozen=True, omit_defaults=True):

@@ -91,6 +91,7 @@ class Provenance(Struct, frozen=True):
 
     sandbox: str | None = None
     agent_version: str | None = None
+    command: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     """The models that answered, by the provider's own word."""
     hosts: tuple[str, ...] = ()

@@ -32,12 +32,14 @@ class Stage(Protocol):
     paths: Paths
     environ: Mapping[str, str]
     """The harness's variables with the plan's `.env` files. Sealed commands do not get them."""
-    ticket: Ticket
-    """This stage's way out: model routes, the proxy, and what went through them."""
     notes: dict[str, Any]
     """Plain data that passes from set-up to hooks, agent and graders, and into the record."""
     logs: Path
     """The folder in the store for this stage's logs and evidence."""
+
+    @property
+    def ticket(self) -> Ticket:
+        """This stage's way out: model routes, the proxy, and what went through them."""
 
     def run(self, command: Command, on_line: OnLine | None = None) -> Outcome:
         """Run a command until it ends or runs out of time. None of its processes outlives this.
@@ -65,6 +67,15 @@ class Stage(Protocol):
 
     def remove(self, path: str) -> None:
         """Delete what is at a path as for `read`, if anything is."""
+
+    def export(self, destination: Path) -> None:
+        """Copy the workspace as it is now to a host folder, less what could act on the host."""
+
+    def aside(self, name: str) -> AbstractContextManager[Stage]:
+        """A new sealed stage, with an empty workspace and none of this one's access."""
+
+    def say(self, text: str) -> None:
+        """Show the user a line of progress."""
 
     def redact(self, text: str) -> str:
         """Blank the run's secrets, for text that is written to `logs`."""

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from fairtrial.model import Event, InputError, Plan, Problem, Record, RunInfo
+from fairtrial.model import Event, Plan, Record, RunInfo
 from fairtrial.store.files import from_json, locked, to_json, write_atomically
 
 TRANSCRIPT = "transcript.jsonl"
-_RECORD = "record.json"
+RECORD = "record.json"
+CHECKPOINT = "checkpoint.json"
+"""A record of a trial under way, so that work that was paid for is not done again."""
 
 
 class RunFolder:
@@ -27,6 +29,8 @@ class RunFolder:
         self.cancel_file = path / "cancel"
         """Whoever conducts the run stops it when this file appears."""
         self.trials = path / "trials"
+        self.setups = path / "setups"
+        """For each recipe, the base that the run pinned, and the logs of its hooks."""
 
     def info(self) -> RunInfo:
         file = self.path / "run.json"
@@ -58,8 +62,8 @@ class RunFolder:
         except FileNotFoundError:
             return []
 
-    def record(self, trial_id: str) -> Record | None:
-        file = f"{self.trials}/{trial_id}/{_RECORD}"
+    def record(self, trial_id: str, name: str = RECORD) -> Record | None:
+        file = f"{self.trials}/{trial_id}/{name}"
         try:
             with open(file, "rb") as stream:
                 content = stream.read()
@@ -68,31 +72,23 @@ class RunFolder:
         # A power cut can leave a renamed file empty. That trial did not finish.
         return from_json(content, Record, file) if content else None
 
+    def progress(self, trial_id: str) -> Record | None:
+        """How far a trial got, whether or not it finished."""
+        return self.record(trial_id, CHECKPOINT) or self.record(trial_id)
+
     def records(self) -> list[Record]:
         """The finished trials, by task, agent and attempt."""
         found = filter(None, map(self.record, self.started()))
         return sorted(found, key=lambda record: (record.task, record.agent, record.attempt))
 
-    def find(self, name: str) -> Record:
-        """The trial with this id, or the only one with this agent or task."""
-        records = self.records()
-        matches = [record for record in records if record.id == name] or [
-            record for record in records if name in (record.agent, record.task)
-        ]
-        if len(matches) == 1:
-            return matches[0]
-        problem = "more than one trial matches" if matches else "no finished trial is called"
-        choices = ", ".join(record.id for record in (matches or records)[:10])
-        fix = f"Give an id, such as: {choices}" if choices else None
-        raise InputError(Problem(f"in run {self.id}, {problem} '{name}'", fix=fix))
-
-    def write_record(self, trial_id: str, content: bytes) -> None:
-        write_atomically(f"{self.trials}/{trial_id}/{_RECORD}", content)
-
     def events(self, trial_id: str) -> Iterator[Event]:
-        """A trial's transcript so far. A crash can leave half a line, which is passed over."""
-        decode = msgspec.json.Decoder(Event).decode
-        with suppress(FileNotFoundError), open(self.trial(trial_id) / TRANSCRIPT, "rb") as lines:
-            for line in lines:
-                if line.endswith(b"\n"):
-                    yield decode(line)
+        return read_events(self.trial(trial_id))
+
+
+def read_events(trial_folder: Path) -> Iterator[Event]:
+    """A trial's transcript so far. A crash can leave half a line, which is passed over."""
+    decode = msgspec.json.Decoder(Event).decode
+    with suppress(FileNotFoundError), open(trial_folder / TRANSCRIPT, "rb") as lines:
+        for line in lines:
+            if line.endswith(b"\n"):
+                yield decode(line)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -12,14 +11,8 @@ import msgspec
 
 from fairtrial.model import InputError, Problem, Snapshot
 from fairtrial.store import Blobs, Store
+from fairtrial.workspace.export import Care, export
 from fairtrial.workspace.tree import WORKSPACE, Base, Changes, Delta, Entry, Tree, within
-from fairtrial.workspace.writing import write_paths
-
-_KEPT_IN_GIT_FOLDER = re.compile(
-    rb"HEAD|index|packed-refs|shallow|sharedindex\.\w+|info(/(exclude|sparse-checkout))?"
-    rb"|(refs|logs|objects)(/.*)?",
-    re.DOTALL,
-)
 
 
 class Archive:
@@ -27,11 +20,11 @@ class Archive:
         self._store = store
         self.blobs = Blobs(store.blobs)
         self._base = lru_cache(16)(self._read_base)
-        self._delta = lru_cache(16)(self._read_delta)
+        self.delta = lru_cache(16)(self._read_delta)
 
     def tree(self, snapshot: Snapshot) -> Tree:
         try:
-            deltas = tuple(map(self._delta, snapshot.deltas))
+            deltas = tuple(map(self.delta, snapshot.deltas))
             return Tree(self.blobs, self._base(snapshot.base), deltas)
         except FileNotFoundError as error:
             message = "is missing from the store, so this workspace cannot be restored"
@@ -60,28 +53,15 @@ class Archive:
         destination: Path,
         *,
         under: str = "",
-        exact: bool = False,
+        care: Care = "safe",
         skip: Callable[[str], bool] = lambda path: False,
     ) -> list[str]:
         """Copy the workspace, or its folder `under`, into `destination`, over what is there.
 
-        Unless `exact`, what could act on the host stays behind: FIFOs, links that leave the
-        copy, and git's settings and hooks. Gives the paths of those.
+        A `safe` copy lacks what could act on the host: the agent's git settings and hooks, FIFOs,
+        and links that leave the copy. Gives the paths that were left behind.
         """
-        tree = self.tree(snapshot)
-        top = os.path.normpath(WORKSPACE + b"/" + os.fsencode(under))
-        paths, unsafe = [], []
-        for path, entry in tree.items():
-            name = path[len(top) + 1 :]
-            if name and within(path, top) and not skip(os.fsdecode(name)):
-                if exact or _is_harmless(tree, path, name, entry):
-                    paths.append(path)
-                elif entry.kind != "folder":
-                    unsafe.append(os.fsdecode(name))
-        destination.mkdir(parents=True, exist_ok=True)
-        root = os.fsencode(destination)
-        write_paths(tree, paths, lambda path: root + path[len(top) :], top=top)
-        return sorted(unsafe)
+        return export(self.tree(snapshot), destination, under, care, skip)
 
     def _read_base(self, base: str) -> Base:
         folder = self._store.bases / base
@@ -111,35 +91,3 @@ def _content(entry: Entry | None) -> object:
     if entry is None or entry.kind == "folder":
         return None
     return entry.kind, entry.mode & 0o100, entry.digest or entry.target
-
-
-def link_destination(path: bytes, target: bytes) -> bytes | None:
-    """Where a link in a real folder leads, or `None` if that depends on other links."""
-    parts = [part for part in target.split(b"/") if part not in (b"", b".")]
-    climbs = next((index for index, part in enumerate(parts) if part != b".."), len(parts))
-    if b".." in parts[climbs:]:
-        return None
-    destination = os.path.normpath(os.path.join(os.path.dirname(path), target))
-    return destination[1:] if destination.startswith(b"//") else destination
-
-
-def _is_harmless(tree: Tree, path: bytes, name: bytes, entry: Entry) -> bool:
-    parts = name.split(b"/")
-    lowered = name.lower().split(b"/")
-    if b".git" in lowered:
-        inner = b"/".join(parts[lowered.index(b".git") + 1 :])
-        if not inner:
-            return entry.kind == "folder"
-        known = _KEPT_IN_GIT_FOLDER.fullmatch(inner) and not inner.startswith(b"objects/info/")
-        return bool(known) and entry.kind in ("file", "folder")
-    if lowered[-1] in (b"config", b"hooks", b"commondir"):
-        # Git takes any folder with these files for a repository, whatever its name.
-        folder = os.path.dirname(path)
-        if tree.get(folder + b"/HEAD") and (
-            tree.get(folder + b"/refs") or tree.get(folder + b"/commondir")
-        ):
-            return False
-    if entry.kind == "link":
-        destination = link_destination(name, entry.target)
-        return destination is not None and not (destination + b"/").startswith((b"/", b"../"))
-    return entry.kind != "fifo"

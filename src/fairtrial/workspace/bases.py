@@ -54,20 +54,20 @@ def build_base(
     if recipe.repositories:
         from fairtrial.workspace.repositories import resolve
 
-        pins = [(repo, resolve(repo, store.cache / "mirrors")) for repo in recipe.repositories]
-    cloned = [(repo.path, pin.commit, repo.sparse) for repo, pin in pins]
+        pins = [(repo, resolve(repo, store.cache)) for repo in recipe.repositories]
+    history = [(repo.path, pin.commit, repo.sparse) for repo, pin in pins], recipe.baseline
     placed = [(copy, _in_workspace(copy.target)) for copy in recipe.copies]
     placed += [(Copy(cache), _in_home(cache)) for cache in caches]
     started = time.time_ns()
     sources = _gather(placed, {os.fsencode(path) for path in (*never, str(store.path))})
 
     stamps = [(p, i.st_ctime_ns, i.st_ino, i.st_size, i.st_mode) for p, (_, i) in sources.items()]
-    known = store.cache / "sources" / digest_of(msgspec.msgpack.encode([stamps, cloned]))
+    known = store.cache / "sources" / digest_of(msgspec.msgpack.encode([stamps, history]))
     known.parent.mkdir(exist_ok=True)
     with locked(known.with_suffix(".lock")):
         base = known.read_text() if known.exists() else ""
         if not base or not (store.bases / base).is_dir():
-            base = _build(store, sources, pins, cloned)
+            base = _build(store, sources, pins, history, recipe.baseline)
             if not any(_is_racy(info.st_ctime_ns, started) for _, info in sources.values()):
                 write_atomically(known, base)
     hosts = tuple(pin.withheld_host for _, pin in pins if pin.withheld_host)
@@ -138,7 +138,11 @@ def _unreadable(error: OSError) -> InputError:
 
 
 def _build(
-    store: Store, sources: Sources, pins: Sequence[tuple[Repository, Pin]], cloned: object
+    store: Store,
+    sources: Sources,
+    pins: Sequence[tuple[Repository, Pin]],
+    history: object,
+    baseline: bool,
 ) -> str:
     partial = Path(scratch_name(store.bases / "new"))
     root = os.fsencode(partial / "tree")
@@ -147,10 +151,12 @@ def _build(
         entries = _copy(sources, root, {parent_of(_in_workspace(repo.path)) for repo, _ in pins})
         # Times and a clone's index differ from one build to the next, so they do not name it.
         content = [(path, e.kind, e.mode, e.digest, e.target) for path, e in entries.items()]
-        base = digest_of(msgspec.msgpack.encode([content, cloned]))[:32]
+        base = digest_of(msgspec.msgpack.encode([content, history]))[:32]
         if not (store.bases / base).is_dir():
             for repository, pin in sorted(pins, key=lambda pinned: _in_workspace(pinned[0].path)):
                 _clone(repository, pin, root, entries)
+            if baseline:
+                _commit(root, entries)
             _close_folders(root, entries)
             (partial / "entries").write_bytes(msgspec.msgpack.encode(entries))
             with suppress(OSError):  # Another process may have built the same base meanwhile.
@@ -209,6 +215,20 @@ def _clone(repository: Repository, pin: Pin, root: bytes, entries: dict[bytes, E
         message = f"the repository path '{repository.path}' leads through a link"
         raise InputError(Problem(message, fix="Choose another path, or remove the link."))
     clone(repository, pin, Path(os.fsdecode(location)))
+    _take_in(root, target, entries)
+
+
+def _commit(root: bytes, entries: dict[bytes, Entry]) -> None:
+    from fairtrial.workspace.baseline import commit_baseline
+
+    commit_baseline(Path(os.fsdecode(root), "workspace"))
+    if os.path.isdir(root + b"/workspace/.git"):
+        _take_in(root, b"workspace/.git", entries)
+
+
+def _take_in(root: bytes, target: bytes, entries: dict[bytes, Entry]) -> None:
+    """Add the entries for a folder that git has made."""
+    location = root + b"/" + target
     for path, source, info in [(target, location, os.lstat(location)), *_walk(location, target)]:
         digest = ""
         if stat.S_ISREG(info.st_mode):

@@ -37,7 +37,7 @@ def _make_folder(parent: int, name: str) -> None:
         mode = 0
     if stat.S_ISDIR(mode):
         if mode & 0o700 != 0o700:
-            os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
+            os.chmod(name, 0o700, dir_fd=parent)
         return
     if mode:
         os.unlink(name, dir_fd=parent)
@@ -73,6 +73,13 @@ def write_beneath(root: str, path: str, content: bytes, mode: int = 0o600) -> No
 def make_folder_beneath(root: str, path: str) -> None:
     with _parent(root, path, create=True) as (folder, name):
         _make_folder(folder, name)
+
+
+def make_way_beneath(root: str, path: str) -> None:
+    """Have real folders lead to `path`, and nothing at it but perhaps a regular file."""
+    with _parent(root, path, create=True) as (folder, name), suppress(FileNotFoundError):
+        if not stat.S_ISREG(os.lstat(name, dir_fd=folder).st_mode):
+            _remove(folder, name, f"{root}/{path}")
 
 
 def remove_beneath(root: str, path: str) -> None:

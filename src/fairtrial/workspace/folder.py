@@ -45,7 +45,7 @@ class Folder:
         self.too_deep = False
         """Whether the last capture left out paths that are over the limit."""
         self._root = os.fsencode(self.path)
-        self._trusted = stamps_can_be_trusted(lock)
+        self.trusted = stamps_can_be_trusted(lock)
         self._stale: dict[bytes, os.stat_result | None] = {}
         self._stamps = self._adopt() or self._rebuild()
 
@@ -120,7 +120,7 @@ class Folder:
         """Bring `_stale` up to date. Within the block, every folder can be entered."""
         found = Found()
         if self.exposed:
-            found = self._stamps.scan(self._root, self.lock, trusted=self._trusted)
+            found = self._stamps.scan(self._root, self.lock, trusted=self.trusted)
             self.exposed = False
         self._stale.update(found.touched)
         for path, info in found.doubted.items():

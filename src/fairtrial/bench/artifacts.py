@@ -1,0 +1,222 @@
+"""1ShotBench's `runs/<id>/` files, with scores added."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fairtrial.bench import rewrite
+from fairtrial.bench.config import Workspace
+from fairtrial.bench.planning import DEFAULT_TIMEOUT, Facts
+from fairtrial.engine import Run
+from fairtrial.model import Event, Record, Usage
+from fairtrial.report.exports import csv_cell
+from fairtrial.report.markdown import _code, _table
+from fairtrial.report.result import run_json, table
+from fairtrial.store import to_json, write_atomically
+from fairtrial.store.blobs import copy_file
+from fairtrial.workspace.head import head_of
+
+_METRICS = (
+    *("input_tokens", "output_tokens", "reasoning_tokens", "cache_read_tokens"),
+    *("cache_write_tokens", "prompt_tokens", "total_tokens", "cost_usd", "requests"),
+)
+
+
+class Artifacts:
+    def __init__(self, run: Run, folder: Path) -> None:
+        self._run, self._folder, self._facts = run, folder, Facts.of(run.plan)
+        self._info = run.folder.info()
+        self._prompt_hash = sha256(self._facts.prompt.encode(errors="replace")).hexdigest()
+
+    def write_trial(self, workspace: Workspace, record: Record, folder: Path) -> dict[str, Any]:
+        """Write a trial's files, and give its `result.json`."""
+        folder.mkdir(parents=True, exist_ok=True)
+        logs = self._run.folder.trial(record.id)
+        _copy_log(logs / "agent.stdout.log", folder / "events.jsonl")
+        _copy_log(logs / "agent.stderr.log", folder / "stderr.log")
+        with open(folder / "stdout.log", "w", encoding="utf-8") as readable:
+            readable.writelines(_readable(self._run.folder.events(record.id)))
+        command = [*record.provenance.command, "<prompt>"]
+        denied = [*self._run.plan.hidden, *self._run.plan.private, *self._run.plan.env_files]
+        wall = {"backend": self._info.sandbox, "denied_paths": denied, "overlay_dir": None}
+        _write_json(folder / "workspace.bwrap.json", wall | {"command": command})
+        reply = record.reply
+        result = {
+            "model_key": workspace.key,
+            "workspace_path": workspace.path,
+            "model_name": workspace.model,
+            "provider": workspace.provider,
+            "status": _status(record),
+            "exit_code": reply.exit_code if reply else None,
+            **_times(record.started, record.ended),
+            "prompt_hash": self._prompt_hash,
+            "stdout_path": f"{folder}/stdout.log",
+            "stderr_path": f"{folder}/stderr.log",
+            "result_path": f"{folder}/result.json",
+            "command": command,
+            "events_path": f"{folder}/events.jsonl",
+            "task_rewrite_path": _write_rewrite(workspace, record, folder),
+            "attempts": record.tries,
+            "error": record.error or (reply.failure if reply else None),
+            "metrics": _metrics(record.usage),
+            "trial": record.id,
+            "repeat": record.attempt,
+            "verdict": record.status,
+            "score": record.score,
+            "checks": [
+                {"name": c.name, "passed": c.passed, "score": c.score, "reason": c.reason}
+                for c in record.checks
+            ],
+            "flags": record.flags,
+        }
+        _write_json(folder / "result.json", result)
+        return result
+
+    def write_summary(self, results: Sequence[dict[str, Any]]) -> None:
+        run, facts, options = self._run, self._facts, self._run.plan.options
+        records = run.records()
+        summary = {
+            "run_id": run.id,
+            "label": facts.label,
+            "task_dir": facts.task_dir,
+            **_times(self._info.started, time.time()),
+            "mode": "parallel" if options.workers > 1 else "sequential",
+            "max_concurrency": options.workers,
+            "retries": options.retries,
+            "timeout_seconds": DEFAULT_TIMEOUT if options.timeout is None else options.timeout,
+            "warmup": False,
+            "prompt_hash": self._prompt_hash,
+            "selected_models": [workspace.key for workspace in facts.workspaces],
+            "git_commit": head_of(Path(run.plan.project or "")),
+            "results": results,
+            "totals": _metrics(sum((record.usage for record in records), Usage())),
+            "sandbox": self._info.sandbox,
+            "agents": run_json(run.folder, records)["agents"],
+        }
+        write_atomically(self._folder / "prompt.txt", run.redact(facts.prompt))
+        _write_json(self._folder / "summary.json", summary)
+        write_atomically(self._folder / "summary.csv", _csv(results))
+        write_atomically(self._folder / "summary.md", _markdown(summary, table(records)))
+
+
+def _status(record: Record) -> str:
+    """1ShotBench's status says how the agent ended. `verdict` says how its work was graded."""
+    if record.reply is None:
+        return record.status
+    return (
+        "timeout" if record.reply.timed_out else "failed" if record.reply.failure else "completed"
+    )
+
+
+def _metrics(usage: Usage) -> dict[str, Any]:
+    """Here, `input_tokens` leaves out the cached ones."""
+    prompt, output = usage.input_tokens, usage.output_tokens
+    cached = (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+    figures = msgspec.structs.asdict(usage) | {
+        "input_tokens": None if prompt is None else prompt - cached,
+        "prompt_tokens": prompt,
+        "total_tokens": None if prompt is None else prompt + (output or 0),
+    }
+    return {name: figures[name] for name in _METRICS}
+
+
+def _times(started: float | None, ended: float | None) -> dict[str, Any]:
+    first, last = (at and datetime.fromtimestamp(at, UTC).isoformat() for at in (started, ended))
+    taken = round((ended - started) * 1000) if started and ended else None
+    return {"started_at": first, "ended_at": last, "duration_ms": taken}
+
+
+def _readable(events: Iterator[Event]) -> Iterator[str]:
+    tools: dict[str | None, str | None] = {}
+    for event in events:
+        if event.kind == "text":
+            yield f"{event.text}\n"
+        elif event.kind == "tool_call":
+            tools[event.call_id] = event.tool
+            yield f"[tool start] {event.tool}\n"
+        elif event.kind == "tool_result":
+            tool = event.tool or tools.get(event.call_id)
+            yield f"[tool end] {tool}: {'error' if event.failed else 'ok'}\n"
+
+
+def _write_rewrite(workspace: Workspace, record: Record, folder: Path) -> str | None:
+    if not (note := record.notes.get(rewrite.NOTE)):
+        return None
+    copies, rewritten = folder / "rewritten-task-files", []
+    copies.mkdir(exist_ok=True)
+    for name, text in note["files"].items():
+        if text.strip():
+            write_atomically(copies / name, text)
+            source, in_workspace = Path(workspace.path).with_name(name), Path(workspace.path, name)
+            paths = {
+                "source": source,
+                "workspace_path": in_workspace,
+                "artifact_path": copies / name,
+            }
+            rewritten.append({role: str(path) for role, path in paths.items()})
+    account = {
+        "status": "failed" if note["error"] else "completed",
+        "error": note["error"],
+        "task_files": list(note["files"]),
+        "rewrite_dir": rewrite.FOLDER,
+        "rewritten_files": rewritten,
+        "command": [*record.provenance.command, "<prompt>"],
+        "exit_code": note["exit_code"],
+        "stdout_path": f"{folder}/stdout.log",
+        "stderr_path": f"{folder}/stderr.log",
+        "events_path": f"{folder}/events.jsonl",
+    }
+    _write_json(folder / "task-rewrite.json", account)
+    return f"{folder}/task-rewrite.json"
+
+
+def _csv(results: Sequence[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["model", "status", "duration_ms", *_METRICS, "exit_code", "verdict", "score"])
+    for result in results:
+        metrics = result["metrics"] | {"cost_usd": _cost(result)}
+        first = [csv_cell(result["model_key"]), result["status"], result["duration_ms"]]
+        writer.writerow(
+            [*first, *metrics.values(), result["exit_code"], result["verdict"], result["score"]]
+        )
+    return text.getvalue()
+
+
+def _markdown(summary: dict[str, Any], comparison: str) -> str:
+    facts = {name: summary[name] for name in ("label", "mode", "duration_ms", "sandbox")}
+    facts["concurrency"] = summary["max_concurrency"]
+    rows = [["model", "status", "duration_ms", "total_tokens", "cost_usd", "verdict", "score"]]
+    for r in summary["results"]:
+        figures = (r["status"], r["duration_ms"], r["metrics"]["total_tokens"], _cost(r))
+        cells = (_code(r["model_key"]), *figures, r["verdict"], r["score"] and round(r["score"], 3))
+        rows.append(["" if cell is None else str(cell) for cell in cells])
+    bullets = "\n".join(f"- {name}: {_code(str(value))}" for name, value in facts.items())
+    indented = "\n".join(f"    {line}" for line in comparison.split("\n"))
+    return "\n\n".join([f"# Run {summary['run_id']}", bullets, _table(rows), indented]) + "\n"
+
+
+def _cost(result: dict[str, Any]) -> str | None:
+    cost = result["metrics"]["cost_usd"]
+    return None if cost is None else f"{cost:.4f}"
+
+
+def _copy_log(source: Path, target: Path) -> None:
+    with open(target, "wb") as copy:
+        if source.exists():
+            with open(source, "rb") as log:
+                copy_file(log.fileno(), copy.fileno(), os.fstat(log.fileno()).st_size)
+
+
+def _write_json(path: Path, value: object) -> None:
+    write_atomically(path, msgspec.json.format(to_json(value)) + b"\n")

@@ -1,0 +1,77 @@
+"""The `bench` door, as the engine calls it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fairtrial.bench.artifacts import Artifacts
+from fairtrial.bench.config import Workspace
+from fairtrial.bench.features import read_grading
+from fairtrial.bench.landing import land
+from fairtrial.bench.planning import Facts
+from fairtrial.bench.task_folder import TaskFolder
+from fairtrial.engine import Run
+from fairtrial.formats import Findings
+from fairtrial.model import Plan, Record
+
+
+def conduct(run: Run) -> None:
+    task = _task_of(run.plan)
+    _output_of(run).mkdir(parents=True, exist_ok=True)
+    for workspace in task.workspaces().values():
+        list(task.refresh(workspace))
+    run.execute(run.plan.trials)
+
+
+def publish(run: Run) -> None:
+    output, records, results = _output_of(run), run.records(), []
+    output.mkdir(parents=True, exist_ok=True)
+    artifacts = Artifacts(run, output)
+    for workspace in Facts.of(run.plan).workspaces:
+        attempts = [record for record in records if record.agent == workspace.key]
+        folder = output / workspace.key
+        # The first attempt, not the best: a workspace should show what one run gives.
+        shown = next((record for record in attempts if record.reply), None)
+        for record in attempts:
+            on_top = record is (shown or attempts[0])
+            place = folder if on_top else folder / f"attempt-{record.attempt}"
+            results.append(artifacts.write_trial(workspace, record, place))
+        if shown:
+            _land(run, workspace, shown, folder)
+    artifacts.write_summary(results)
+    run.say(f"Results are in the workspaces, and in {output}")
+
+
+def replan(plan: Plan) -> Plan:
+    task, found = _task_of(plan), Findings()
+    grading = read_grading(task, found)
+    found.raise_problems()
+    trials = tuple(
+        replace(trial, task=replace(trial.task, graders=grading.graders, protect=grading.protect))
+        for trial in plan.trials
+    )
+    return replace(plan, trials=trials, hidden=task.answers(), private=task.private())
+
+
+def succeeded(run: Run) -> bool:
+    """A comparison has done its job whatever the scores are."""
+    return True
+
+
+def _land(run: Run, workspace: Workspace, record: Record, folder: Path) -> None:
+    assert record.end
+    if left := land(run.store, workspace, record.end, folder):
+        notable = [path for path in left if not path.endswith((".sample", "COMMIT_EDITMSG"))]
+        if notable:
+            listed = ", ".join(notable[:5]) + (", ..." if notable[5:] else "")
+            run.say(f"{workspace.key}: not copied out, as they could act on this machine: {listed}")
+
+
+def _task_of(plan: Plan) -> TaskFolder:
+    return TaskFolder(Facts.of(plan).task_dir, Path(plan.project or ""))
+
+
+def _output_of(run: Run) -> Path:
+    return Path(run.plan.project or "", "runs", run.id)

@@ -1,0 +1,58 @@
+"""Putting a result in `<key>-workspace/`, and keeping what was there."""
+
+from __future__ import annotations
+
+import os
+from itertools import count
+from pathlib import Path
+
+from fairtrial.bench.config import Workspace
+from fairtrial.bench.task_folder import TaskFolder
+from fairtrial.model import Snapshot
+from fairtrial.store import Store, locked, remove, to_json, write_atomically
+from fairtrial.store.blobs import digest_of
+from fairtrial.workspace import Archive
+
+_CLUTTER = (".gitkeep", ".DS_Store")
+
+
+def leftovers(task: TaskFolder, workspace: Workspace) -> list[str]:
+    """What a workspace holds besides its configuration and the task files."""
+    expected = {*workspace.kept, *_CLUTTER, *(file.name for file in task.task_files)}
+    return sorted(set(os.listdir(workspace.path)) - expected)
+
+
+def has_landed_before(store: Store, workspace: Workspace) -> bool:
+    """If so, the user knows that each run starts clean, and is not asked again."""
+    return _marker(store, workspace).exists()
+
+
+def land(store: Store, workspace: Workspace, result: Snapshot, run_folder: Path) -> list[str]:
+    """Replace a workspace's contents, once for each result. Gives the paths that stayed behind."""
+    import shutil
+
+    receipt, incoming = run_folder / ".landed", run_folder / ".incoming"
+    if receipt.exists() and receipt.read_bytes() == to_json(result):
+        return []
+    kept = {name.lower() for name in workspace.kept}
+    # The result is written out first, so a full disk leaves the workspace as it was.
+    remove(incoming)
+    left_behind = Archive(store).export(result, incoming, skip=lambda path: path.lower() in kept)
+    marker = _marker(store, workspace)
+    marker.parent.mkdir(exist_ok=True)
+    with locked(marker):
+        names = (f"previous-{number}" if number > 1 else "previous" for number in count(1))
+        previous = next(run_folder / name for name in names if not (run_folder / name).exists())
+        previous.mkdir()
+        os.makedirs(workspace.path, exist_ok=True)
+        for source, destination in ((Path(workspace.path), previous), (incoming, workspace.path)):
+            for name in os.listdir(source):
+                if name.lower() not in kept:
+                    shutil.move(source / name, Path(destination, name))
+    incoming.rmdir()
+    write_atomically(receipt, to_json(result))
+    return left_behind
+
+
+def _marker(store: Store, workspace: Workspace) -> Path:
+    return store.path / "landed" / digest_of(os.fsencode(workspace.path))[:32]

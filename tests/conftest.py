@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.command import Fairtrial
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def fairtrial(tmp_path):
+    """The real command, in a scratch project with a scratch home and a cleared environment."""
+    command = Fairtrial(tmp_path)
+    yield command
+    command.end_what_was_spawned()
+
+
+@pytest.fixture(params=["this user", "an ordinary user"])
+def any_user(request, fairtrial):
+    """The same, run by whoever runs the tests and, if that is root, by an ordinary user too."""
+    if request.param == "an ordinary user":
+        fairtrial.drop_root()
+    return fairtrial
