@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 import shutil
 from collections.abc import Iterator, Mapping
@@ -172,7 +171,7 @@ class CliAgent(Struct, frozen=True):
         return Needs(
             programs=self.argv[:1],
             providers=(route.service,) if route.service else (),
-            models=((route.provider, route.model),) if route.model else (),
+            models=((route.priced_as, route.model),) if route.model else (),
             access=Access(settings.reads + settings.skills, (), hidden, settings.pass_env),
             hosts=route.login.hosts if route.login else (),
             secrets=route.secrets,
@@ -183,20 +182,14 @@ class CliAgent(Struct, frozen=True):
         launch = self._launch(seat, prompt.text)
         version = self._version(seat)
         reader = self.reader(seat.emit, partial(_report, launch))
-        cwd = posixpath.join(seat.paths.workspace, self.settings.cwd or "").rstrip("/")
+        argv, cwd = (*self.argv, *launch.arguments), self.settings.cwd
         stdin = launch.prompt.encode(errors="replace")
-        command = Command((*self.argv, *launch.arguments), cwd, launch.env, stdin, log="agent")
-        outcome = seat.run(command, reader.feed)
+        outcome = seat.run(Command(argv, cwd, launch.env, stdin, log="agent"), reader.feed)
         report = seat.read(launch.report, LARGEST_REPORT) if launch.report else None
         reader.finish(Json.parse(report))
         failure = _failure(reader, outcome)
-        # The gateway cannot see a login's outage, so the CLI is believed until the model has acted.
-        if launch.route.login and failure and not (reader.began or seat.notes.get("model_began")):
-            raise HarnessError(
-                f"{self.name} got no answer with {launch.route.login.title}: {failure}"
-            )
         if launch.route.login:
-            seat.notes["model_began"] = True
+            _check_login(seat, launch.route.login, reader, failure)
         return Reply(
             reader.answer,
             failure,
@@ -249,9 +242,19 @@ def _skill_problems(file: str) -> list[Problem]:
     return [Problem("this skill has no description, so agents would skip it", file, 1, fix)]
 
 
-def _report(launch: Launch, usage: Usage) -> None:
+def _report(launch: Launch, usage: Usage, model: str) -> None:
     if launch.route.login:
-        launch.seat.ticket.report(usage)
+        launch.seat.ticket.report(
+            usage, (launch.route.priced_as, model or launch.route.model or "")
+        )
+
+
+def _check_login(seat: Seat, login: Login, reader: Reader, failure: str | None) -> None:
+    """The gateway cannot see a login's outage, so the CLI is believed until the model has acted."""
+    acted = reader.began or seat.notes.get("model_acted") or seat.ticket.over_budget
+    if failure and not acted:
+        raise HarnessError(f"no model answered with {login.title}: {failure}")
+    seat.notes["model_acted"] = True
 
 
 def _failure(reader: Reader, outcome: Outcome) -> str | None:

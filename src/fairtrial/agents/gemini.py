@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,14 +19,15 @@ _BUDGETS = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24576
 
 
 class GeminiReader(Reader):
-    _words = b""
+    @cached_property
+    def _words(self) -> bytearray:
+        return bytearray()
 
     def read(self, kind: str, event: Json) -> None:
         if kind == "message" and event["role"].text == "assistant":
             self.began = True
-            self._words = self._words or bytearray()  # type: ignore[assignment]
             if len(self._words) < LONGEST_LINE:
-                self._words += event["content"].text.encode()
+                self._words.extend(event["content"].text.encode())
             return
         self._flush()
         if kind == "init":
@@ -48,7 +50,7 @@ class GeminiReader(Reader):
     def _flush(self) -> None:
         """A message comes in pieces, and is whole when something else comes."""
         self.turn([Event("text", self._words.decode())])
-        self._words = b""
+        self._words.clear()
 
     def _end(self, stats: Json) -> None:
         self.ended = True

@@ -50,9 +50,9 @@ class PiReader(Reader):
             cache_write=write,
             reasoning=used["reasoning"].count,
         )
+        self.model, self.failure = message["model"].text, None
         self.turn([block(part) for part in message["content"]], usage)
         # Pi exits 0 after a provider's error. Only its last message tells if a retry got through.
-        self.model, self.failure = message["model"].text, None
         if message["stopReason"].text in ("error", "aborted"):
             self.fail(message["errorMessage"].text)
 

@@ -29,7 +29,8 @@ class Reader:
     The agent can write what it likes to its own output, so nothing here raises.
     """
 
-    def __init__(self, emit: Callable[[Event], None], spend: Callable[[Usage], None]) -> None:
+    def __init__(self, emit: Callable[[Event], None], spend: Callable[[Usage, str], None]) -> None:
+        """`spend` gets usage as it is reported, with the model's name if that is known."""
         self._emit, self._spend = emit, spend
         self._events = self._characters = 0
         self.answer = ""
@@ -75,7 +76,7 @@ class Reader:
 
     def spend(self, usage: Usage) -> None:
         self.usage += usage
-        self._spend(usage)
+        self._spend(usage, self.model)
 
     def settle(self, total: Usage) -> None:
         """Take the CLI's own total, and spend the part of it that no turn has reported."""

@@ -30,6 +30,11 @@ class Route(Struct, frozen=True):
     """What else the CLI must be told about the provider, in its own form."""
 
     @property
+    def priced_as(self) -> str:
+        """A subscription's calls are priced as the same calls to its maker's API."""
+        return self.provider.removesuffix("-codex")
+
+    @property
     def secrets(self) -> tuple[str, ...]:
         """Those besides the service's key."""
         fields = self.login.entry if self.login else self.service.headers if self.service else {}
