@@ -5,6 +5,7 @@ from collections import Counter
 
 from fairtrial.model import Entrant, Part, Plan, Prompt, Record, RunInfo, Task, Trial, trial_id
 from fairtrial.store import TRANSCRIPT, to_json
+from fairtrial.store.runs import RECORD
 
 
 def record(task="task", agent="agent", status="passed", attempt=1, **fields):
@@ -31,7 +32,7 @@ def store_run(store, records, **fields):
     folder.trials.mkdir(parents=True)
     for each in records:
         folder.trial(each.id).mkdir()
-        folder.write_record(each.id, to_json(each))
+        (folder.trial(each.id) / RECORD).write_bytes(to_json(each))
     info = {
         "door": "eval",
         "title": "a stored run",

@@ -10,10 +10,8 @@ from xml.etree import ElementTree
 
 from fairtrial.model import Record, RunInfo, printable
 from fairtrial.report.statistics import group
+from fairtrial.report.text import clipped, csv_cell
 
-_LONGEST_CELL = 32_000
-"""Excel spills a cell of more than 32,767 characters into new rows, which nothing has escaped."""
-_FORMULA_START = r'(?:^|(?<=;))(?=[\s"]*+[=+\-@])'
 _LONGEST_TEXT = 100_000
 _CSV_HEADER = (
     "run_id,id,task,agent,attempt,status,score,seconds,input_tokens,output_tokens,cost_usd,"
@@ -26,11 +24,6 @@ _JUNIT_TAGS = {
     "ungraded": "skipped",
     "cancelled": "skipped",
 }
-
-
-def csv_cell(text: str) -> str:
-    """Text that no spreadsheet takes for a formula, even one that splits cells at `;`."""
-    return clipped(re.sub(_FORMULA_START, "'", printable(text)), _LONGEST_CELL)
 
 
 def trials_csv(info: RunInfo, records: Iterable[Record]) -> str:
@@ -81,11 +74,6 @@ def reasons(record: Record) -> list[str]:
         if not check.passed:
             found.append(f"{check.name}: {check.reason}" if check.reason else check.name)
     return list(filter(None, dict.fromkeys(found))) or [record.status]
-
-
-def clipped(text: str, longest: int) -> str:
-    note = " [cut]"
-    return text if len(text) <= longest else text[: longest - len(note)] + note
 
 
 def _totals(records: Sequence[Record]) -> dict[str, str]:

@@ -8,22 +8,23 @@ from itertools import islice
 
 from fairtrial.model import Record, RunInfo
 from fairtrial.report.comparison import sides, usual_measure, within
-from fairtrial.report.exports import clipped, reasons
+from fairtrial.report.exports import reasons
 from fairtrial.report.result import caveats, leaderboard
 from fairtrial.report.statistics import ranked, summarize
-from fairtrial.report.text import Rows, one_line, plural
+from fairtrial.report.text import code_span, markdown_table, one_line, plural
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MOST_ROWS = 50
-_LONGEST_TEXT = 160
-_LOOK_ALIKES = str.maketrans("`|", "\u02cb\u00a6")
 
 
 def markdown(info: RunInfo, records: Sequence[Record]) -> str:
     done = plural(len(records), "trial")
     if info.planned > len(records):
         done = f"{len(records):,} of {plural(info.planned, 'trial')} finished"
-    blocks = [f"## {_code(info.title)}", f"Run `{info.id}`: {done}, sandbox {_code(info.sandbox)}."]
+    blocks = [
+        f"## {code_span(info.title)}",
+        f"Run `{info.id}`: {done}, sandbox {code_span(info.sandbox)}.",
+    ]
     if info.sandbox == "none":
         blocks.append("> **No sandbox.** The agents could read the hidden material.")
     if "ml" in info.result:
@@ -38,17 +39,21 @@ def _model(info: RunInfo) -> Iterator[str]:
     if ml.get("best_iteration") is None:
         yield "No iteration made a working model."
         return
-    yield f"The best model is from iteration {ml['best_iteration']}, by {_code(ml['metric'])}."
+    yield f"The best model is from iteration {ml['best_iteration']}, by {code_span(ml['metric'])}."
     known = {name: value for name, value in (ml.get("test") or {}).items() if value is not None}
     if known:
-        yield _table([["metric", "test"], *([_code(k), f"{v:.4g}"] for k, v in known.items())])
+        yield markdown_table(
+            [["metric", "test"], *([code_span(k), f"{v:.4g}"] for k, v in known.items())]
+        )
 
 
 def _standings(info: RunInfo, records: Sequence[Record]) -> Iterator[str]:
     by = usual_measure(info.door)
     summaries = ranked(summarize(records), by)
     header, *rows = leaderboard(summaries)
-    yield _table([header, *([_code(agent), *figures] for agent, *figures in rows)], figures=True)
+    yield markdown_table(
+        [header, *([code_span(agent), *figures] for agent, *figures in rows)], figures=True
+    )
     yield from caveats(summaries)
     agents = sides(info.id, records, by)
     leads = islice(within(agents, by), min(len(agents) - 1, _MOST_ROWS))
@@ -62,30 +67,26 @@ def _trouble(records: Sequence[Record]) -> Iterator[str]:
         return
     yield f"<details><summary>{plural(len(listed), 'trial')} not passed or flagged</summary>"
     rows = [
-        [_code(r.task), _code(r.agent), r.status, _code("; ".join([*r.flags, *reasons(r)]))]
+        [
+            code_span(r.task),
+            code_span(r.agent),
+            r.status,
+            code_span("; ".join([*reasons(r), *r.flags])),
+        ]
         for r in listed[:_MOST_ROWS]
     ]
-    yield _table([["task", "agent", "status", "why"], *rows])
+    yield markdown_table([["task", "agent", "status", "why"], *rows])
     if len(listed) > _MOST_ROWS:
         yield f"The other {len(listed) - _MOST_ROWS:,} are in the HTML and CSV reports."
     yield "</details>"
-
-
-def _table(rows: Rows, *, figures: bool = False) -> str:
-    header, *body = rows
-    rule = ["---", *["---:" if figures else "---"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
-
-
-def _code(text: str) -> str:
-    """A code span, the one place where GitHub makes no link, mention or image of text."""
-    # Look-alikes stand in for what would end the span or the cell: renderers differ on escapes.
-    return f"`{clipped(one_line(text), _LONGEST_TEXT).translate(_LOOK_ALIKES) or ' '}`"
 
 
 def _plain(sentence: str) -> str:
     """Our own words with names in them, of which only the ordinary stay outside code spans."""
     words = one_line(sentence).split()
     return " ".join(
-        w if re.fullmatch(r"[^\W_](?:[^\W_]|[-',])*\.?", w) else _code(w) for w in words
+        w if re.fullmatch(r"[^\W_](?:[^\W_]|[-',])*\.?", w) else code_span(w) for w in words
     )
+
+
+_code, _table = code_span, markdown_table

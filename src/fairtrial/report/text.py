@@ -1,7 +1,8 @@
-"""Figures and tables as plain text."""
+"""Figures and tables as text, made safe for a terminal, a spreadsheet or Markdown."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
@@ -10,6 +11,12 @@ from fairtrial.report.intervals import Interval
 
 UNKNOWN = "-"
 Rows = list[list[str]]
+
+_LONGEST_CELL = 32_000
+"""Excel spills a cell of more than 32,767 characters into new rows, which nothing has escaped."""
+_FORMULA_START = r'(?:^|(?<=;))(?=[\s"]*+[=+\-@])'
+_LONGEST_SPAN = 160
+_LOOK_ALIKES = str.maketrans("`|", "\u02cb\u00a6")
 
 
 def percent(value: float | None) -> str:
@@ -46,6 +53,28 @@ def plural(count: int, noun: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def clipped(text: str, longest: int) -> str:
+    note = " [cut]"
+    return text if len(text) <= longest else text[: longest - len(note)] + note
+
+
+def csv_cell(text: str) -> str:
+    """Text that no spreadsheet takes for a formula, even one that splits cells at `;`."""
+    return clipped(re.sub(_FORMULA_START, "'", printable(text)), _LONGEST_CELL)
+
+
+def code_span(text: str) -> str:
+    """A code span, the one place where GitHub makes no link, mention or image of text."""
+    # Look-alikes stand in for what would end the span or the cell: renderers differ on escapes.
+    return f"`{clipped(one_line(text), _LONGEST_SPAN).translate(_LOOK_ALIKES) or ' '}`"
+
+
+def markdown_table(rows: Rows, *, figures: bool = False) -> str:
+    header, *body = rows
+    rule = ["---", *["---:" if figures else "---"] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:

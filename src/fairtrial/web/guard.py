@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 # Any port will do, so that `ssh -L` works. A rebound DNS name is what this keeps out.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+_INERT = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -43,4 +44,4 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
     response.headers.update(_HEADERS)
     if request.path != "/":
         # The page has a policy of its own. Nothing else runs, even when opened in a tab.
-        response.headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
+        response.headers["Content-Security-Policy"] = _INERT

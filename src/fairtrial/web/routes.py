@@ -8,11 +8,15 @@ from typing import NamedTuple
 import msgspec
 from aiohttp import web
 
+from fairtrial import api
+from fairtrial.bench.init import init
 from fairtrial.model import InputError
 from fairtrial.report.pages import files, runs, transcript, trials
 from fairtrial.report.pages.ml import read_plot
 from fairtrial.report.statistics import By
 from fairtrial.store import TRANSCRIPT, RunFolder, Store
+from fairtrial.web import tasks
+from fairtrial.web.launcher import Launch, Launcher
 from fairtrial.workspace import Archive
 
 _RUN = "runs/{run}"
@@ -30,13 +34,17 @@ Route = Callable[[Asked], object]
 
 
 class Routes:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, launcher: Launcher) -> None:
+        self.store, self.launcher = store, launcher
 
     def table(self) -> list[tuple[str, str, Route]]:
         return [
             ("GET", "runs", lambda _: runs.history(self.store)),
-            ("GET", _RUN, lambda asked: runs.run_page(self._run(asked))),
+            ("POST", "runs", self.start),
+            ("GET", "tasks", lambda _: tasks.task_names()),
+            ("GET", "task", self.task),
+            ("POST", "task/workspaces", self.create_workspaces),
+            ("GET", _RUN, self.run),
             ("POST", _RUN + "/cancel", self.cancel),
             ("GET", _RUN + "/compare/{by}", self.compare),
             ("GET", _RUN + "/compare/{by}/{baseline}", self.compare),
@@ -47,10 +55,22 @@ class Routes:
             ("GET", _TRIAL + "/files/{name:.+}", self.file),
         ]
 
-    def cancel(self, asked: Asked) -> object:
+    def start(self, asked: Asked) -> object:
+        return {"id": self.launcher.start(msgspec.json.decode(asked.body, type=Launch))}
+
+    def task(self, asked: Asked) -> object:
+        return tasks.describe(tasks.task_called(asked.names.get("name", "")))
+
+    def create_workspaces(self, asked: Asked) -> object:
+        name = msgspec.json.decode(asked.body, type=str)
+        return [action for action, _ in init(tasks.task_called(name))]
+
+    def run(self, asked: Asked) -> object:
         folder = self._run(asked)
-        if folder.is_live():
-            folder.cancel_file.touch()
+        return runs.run_page(folder) | {"messages": self.launcher.messages(folder.id)}
+
+    def cancel(self, asked: Asked) -> object:
+        api.cancel(asked.names["run"], self.store)
         return {}
 
     def compare(self, asked: Asked) -> object:

@@ -1,4 +1,4 @@
-"""The viewer's server. It keeps no state: every answer is read from the store."""
+"""The viewer's server. What it says of a run is read from the store each time."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 import secrets
 import socket
 from collections.abc import Callable
+from contextlib import closing
 
 import msgspec
 from aiohttp import web
@@ -15,6 +16,7 @@ from fairtrial.model import FairtrialError, InputError, Problem, printable
 from fairtrial.report.pages.document import document
 from fairtrial.store import Store, to_json
 from fairtrial.web.guard import add_headers, guard
+from fairtrial.web.launcher import Launcher
 from fairtrial.web.routes import Asked, Route, Routes
 
 _LARGEST_REQUEST = 8 << 20
@@ -31,20 +33,21 @@ def serve(store: Store, port: int, announce: Callable[[str], None]) -> None:
         ) from None
     token = secrets.token_urlsafe(24)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
-    web.run_app(
-        application(store, token),
-        sock=listener,
-        access_log=None,
-        shutdown_timeout=1,
-        print=lambda _: announce(url),
-    )
+    with closing(Launcher(store)) as launcher:
+        web.run_app(
+            _application(Routes(store, launcher), token),
+            sock=listener,
+            access_log=None,
+            shutdown_timeout=1,
+            print=lambda _: announce(url),
+        )
 
 
-def application(store: Store, token: str) -> web.Application:
+def _application(routes: Routes, token: str) -> web.Application:
     app = web.Application(middlewares=[guard(token)], client_max_size=_LARGEST_REQUEST)
     app.on_response_prepare.append(add_headers)
     app.router.add_get("/", _page)
-    for method, path, route in Routes(store).table():
+    for method, path, route in routes.table():
         app.router.add_route(method, f"/api/{path}", _handler(route))
     return app
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from fairtrial.model import RunInfo
-from fairtrial.report.exports import clipped
 from fairtrial.report.pages.files import image_type, read
+from fairtrial.report.text import clipped
 
 _LONGEST_SOURCE = 100_000
 _MOST_SOURCES = 40

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,6 +46,8 @@ def history(store: Store) -> dict[str, Any]:
         folder = RunFolder(store.runs / run_id)
         try:
             live, info = folder.is_live(), folder.info()
+            if info.ended is None:  # The counts are written only when a run ends.
+                info = replace(info, counts=Counter(r.status for r in folder.records()))
         except InputError as error:
             unreadable.append(str(error))
         except FileNotFoundError:

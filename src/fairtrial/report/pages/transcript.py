@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fairtrial.model import Event
-from fairtrial.report.exports import clipped
+from fairtrial.report.text import clipped
 from fairtrial.store import to_json
 
 PAGE = 128 << 10

@@ -6,12 +6,12 @@ import re
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from fairtrial.model import Check, InputError, Problem, Record
-from fairtrial.report.exports import clipped
 from fairtrial.report.pages.files import listing
 from fairtrial.report.pages.runs import Row, brief, unfinished
+from fairtrial.report.text import clipped
 from fairtrial.store import RunFolder, to_json
 from fairtrial.workspace import Archive
 
@@ -86,11 +86,10 @@ def _record(record: Record) -> dict[str, Any]:
         "checks": list(map(_check, record.checks)),
         "flags": record.flags,
         "error": record.error,
-        "failure": record.reply.failure if record.reply else None,
         "usage": record.usage,
         "judge_usage": record.judge_usage,
         "tries": record.tries,
-        "provenance": record.provenance,
+        "provenance": replace(record.provenance, command=(), worker=None),
     }
 
 

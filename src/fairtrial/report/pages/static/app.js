@@ -16,12 +16,12 @@ const outage = document.getElementById("outage");
 let visit = new AbortController();
 
 function route() {
-  const [section, run, tab, ...rest] = location.hash.slice(2).split("/").map(decodeURIComponent);
-  if (section === "runs" && run) {
-    return tab === "trials" ? trialPage(run, ...rest) : runPage(run, tab, ...rest);
+  const [section, name, tab, ...rest] = location.hash.slice(2).split("/").map(decodeURIComponent);
+  if (section === "runs" && name) {
+    return tab === "trials" ? trialPage(name, ...rest) : runPage(name, tab, ...rest);
   }
   if (reportedRun) return runPage(reportedRun);
-  return section === "new" ? launchPage() : historyPage();
+  return section === "new" ? launchPage(name) : historyPage();
 }
 
 function show(elements) {

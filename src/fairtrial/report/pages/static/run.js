@@ -62,9 +62,10 @@ function heading({ info, state, trials }, ui) {
         ui.state.cancelling ? "Cancelling…" : "Cancel run")));
 }
 
-function warnings({ info, state }, ui) {
+function warnings({ info, state, messages = [] }, ui) {
   return [
     unsealed(info),
+    messages.map((message) => notice("plain", h("span.lines", message))),
     ui.state.problem && notice("bad", ui.state.problem),
     ["interrupted", "cancelled"].includes(state) && notice("plain",
       "This run stopped early. Finish it with ", h("code", `fairtrial resume ${info.id}`)),

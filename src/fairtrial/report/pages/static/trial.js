@@ -54,7 +54,6 @@ function warnings({ info, record }) {
   return [
     unsealed(info),
     said("bad", record?.status === "error" ? "Not the agent's fault: " : "Stopped: ", record?.error),
-    said("bad", "The agent failed: ", record?.failure !== record?.error && record?.failure),
     record?.flags.map((flag) => said("warn", "Flag: ", flag)),
   ];
 }
