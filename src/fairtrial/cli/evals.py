@@ -1,0 +1,119 @@
+"""`fairtrial eval` and `fairtrial validate`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import click
+
+from fairtrial import api
+from fairtrial.cli.options import Callback, refuse, was_given, with_run_options
+from fairtrial.cli.running import conduct, start, warn
+from fairtrial.evals import planning
+from fairtrial.evals.request import Request
+from fairtrial.evals.results.earlier import run_to_resume
+from fairtrial.formats import Findings
+from fairtrial.model import Options
+from fairtrial.report.text import plural
+
+_ALIASES = {
+    "--timeout": ["--agent-timeout"],
+    "--retries": ["--max-retries"],
+    "--budget": ["--budget-usd"],
+}
+_REFUSED = {
+    "`fairtrial validate` checks a suite without running it.": ["--dry-run"],
+    "every test runs anew; `fairtrial regrade` grades stored work again.": ["--cache-path"],
+    "every test starts from a clean workspace.": ["--workspace-mode"],
+    "name the model in a target, and give --grader-target.": ["--model"],
+    "use a target with `provider: replay`.": ["--transcript"],
+    "`fairtrial report` exports a run.": [
+        *("--out", "--artifacts", "--output-format", "--output-messages", "--record-replay"),
+        *("--otel-file", "--otel-backend", "--export-otel", "--otel-capture-content"),
+    ],
+    "results stay on this machine.": [
+        *("--results-repo", "--results-branch", "--results-remote", "--results-push"),
+        "--results-require-push",
+    ],
+    "fairtrial does not check AgentV's version.": ["--strict"],
+}
+_ALWAYS_SO = ("--keep-workspaces", "--no-cache", "--no-results-push", "--verbose")
+
+
+def _agentv_flags(callback: Callback) -> Callback:
+    """AgentV's flags that are refused by name, and those that ask for what always happens."""
+    for reason, flags in _REFUSED.items():
+        for flag in flags:
+            callback = refuse(flag, reason)(callback)
+    for flag in _ALWAYS_SO:
+        callback = click.option(flag, is_flag=True, hidden=True, expose_value=False)(callback)
+    return callback
+
+
+_suites = click.argument("paths", metavar="SUITE...", nargs=-1, required=True)
+_targets_file = click.option(
+    "--targets", "--providers", "targets_file", metavar="FILE", help="The file of targets."
+)
+_target = click.option(
+    "--target", "--provider", "targets", multiple=True, metavar="NAME", help="Run on this target."
+)
+
+
+@click.command("eval")
+@_suites
+@_target
+@_targets_file
+@click.option(
+    "--grader-target", "--grader-provider", metavar="NAME", help="The target that judges."
+)
+@click.option("--threshold", type=click.FloatRange(0, 1), help="The score that passes a test.")
+@click.option("--test-id", "test_ids", multiple=True, metavar="GLOB", help="Run only these tests.")
+@click.option(
+    "--tag", "tags", multiple=True, metavar="TAG", help="Only suites with it. K=V labels the run."
+)
+@click.option(
+    "--exclude-tag", "exclude_tags", multiple=True, metavar="TAG", help="No suites with it."
+)
+@click.option("--experiment", metavar="NAME", help="A label for the run.")
+@click.option("-o", "--output", metavar="DIR", help="Where the result files go.")
+@click.option("--carry-over", is_flag=True, help="Start each test from what the one before left.")
+@click.option(
+    "--builtin-allagents", is_flag=True, help="Answer `npx allagents` without the package."
+)
+@click.option("--workspace-path", metavar="DIR", help="Start from a copy of this folder.")
+@click.option("--resume", is_flag=True, help="Finish the latest run of these suites.")
+@click.option("--rerun-failed", metavar="RUN", help="Redo the tests that did not pass.")
+@click.option("--retry-errors", metavar="RUN", help="Redo the tests that ended in an error.")
+@_agentv_flags
+@with_run_options(_ALIASES, workers=3)
+def eval_command(
+    paths: tuple[str, ...], resume: bool, options: Options, as_json: bool, **flags: Any
+) -> None:
+    """Run AgentV suites. A SUITE is a file, a folder or a glob; `!GLOB` leaves files out."""
+    if paths[0] == "run" and paths[1:] and not os.path.exists("run"):
+        paths = paths[1:]
+    if flags["threshold"] != flags["threshold"]:
+        raise click.BadParameter("it is not a number", param_hint="--threshold")
+    request = Request(paths, os.getcwd(), workers_given=was_given("workers"), **flags)
+    if resume and (run := run_to_resume(request)):
+        conduct(lambda progress: api.resume(run, progress=progress), as_json)
+    found = Findings()
+    try:
+        plan = planning.plan_run(request, options, found)
+    finally:
+        warn(planning.shown(found.warnings, request.cwd))
+    start(plan, as_json)
+
+
+@click.command()
+@_suites
+@_target
+@_targets_file
+def validate(paths: tuple[str, ...], **flags: Any) -> None:
+    """Check suites without running them."""
+    suites, found = planning.validate(Request(paths, os.getcwd(), **flags))
+    warn(found.warnings)
+    found.raise_problems()
+    tests = sum(len(suite.tests) for suite in suites)
+    click.echo(f"Valid: {plural(tests, 'test')} in {plural(len(suites), 'suite')}.")

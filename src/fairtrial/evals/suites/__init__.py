@@ -1,0 +1,1 @@
+"""Reading AgentV's suite files into tests."""

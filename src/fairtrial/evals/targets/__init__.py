@@ -1,0 +1,1 @@
+"""AgentV's targets, as agents and judges."""

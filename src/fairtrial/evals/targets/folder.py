@@ -1,0 +1,120 @@
+"""The throwaway copy of its folder in which a target runs when the suite has no workspace."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from os.path import isdir, isfile, join, realpath
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from fairtrial.evals.suites.discovery import SUITE_NAME
+from fairtrial.model import Copy, Part, Problem
+from fairtrial.sandbox.tools import inside
+
+if TYPE_CHECKING:
+    from fairtrial.sandbox.stage import Site
+
+_NEVER_COPIED = (".git", ".agentv", ".fairtrial", ".codex-private")
+_PRIVATE_FILE = re.compile(r"\.env(\.(?!example|sample|template).+)?|.*\.baseline\.jsonl")
+_LISTS_TESTS = re.compile(rb"^(tests|imports|eval_?cases):", re.MULTILINE)
+_LOOKED_AT = 1 << 16
+
+
+class Survey(Struct):
+    """What a folder holds that is not simply shown to an agent."""
+
+    secret: list[str] = []
+    """Suites, results and `.env` files."""
+    packages: list[str] = []
+    """`node_modules` and virtual environments."""
+
+
+def survey(folder: str, suite_folder: str) -> Survey:
+    found = Survey()
+    for top, folders, files in os.walk(folder):
+        if top != folder and ("pyvenv.cfg" in files or _holds_results(top, folders, files)):
+            (found.packages if "pyvenv.cfg" in files else found.secret).append(top)
+            folders.clear()
+            continue
+        found.packages += [join(top, "node_modules")] * ("node_modules" in folders)
+        found.secret += (join(top, name) for name in _NEVER_COPIED if name in (*folders, *files))
+        folders[:] = (name for name in folders if name not in (*_NEVER_COPIED, "node_modules"))
+        for name in files:
+            is_known = SUITE_NAME.fullmatch(name) or _PRIVATE_FILE.fullmatch(name)
+            if is_known or (top == suite_folder and _is_suite(join(top, name))):
+                found.secret.append(join(top, name))
+    return found
+
+
+def _holds_results(top: str, folders: list[str], files: list[str]) -> bool:
+    if ".internal" in folders:
+        return isfile(join(top, ".internal", "index.jsonl"))
+    return "index.jsonl" in files and "benchmark.json" in files
+
+
+def _is_suite(path: str) -> bool:
+    if path.endswith((".yaml", ".yml")) and isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return bool(_LISTS_TESTS.search(file.read(_LOOKED_AT)))
+    return False
+
+
+def packages_for(folder: str, repo_root: str) -> Iterator[str]:
+    """Each `node_modules` and virtual environment from `folder` up to the root, nearest first."""
+    while True:
+        if isdir(modules := join(folder, "node_modules")):
+            yield modules
+        venvs = (join(folder, name) for name in (".venv", "venv", "env"))
+        yield from (venv for venv in venvs if isfile(join(venv, "pyvenv.cfg")))
+        if folder == repo_root or not inside(folder, repo_root):
+            return
+        folder = os.path.dirname(folder)
+
+
+class FolderCopy:
+    """A folder less all that agents must not see. Packages are linked to, not copied."""
+
+    def __init__(self, folder: str, suite_folder: str, root: str, hidden: Collection[str]) -> None:
+        """All paths are real ones."""
+        self.folder = folder
+        found = survey(folder, suite_folder)
+        self._left_out = {*found.secret, *found.packages, *(p for p in hidden if inside(p, folder))}
+        if inside(home := realpath(os.path.expanduser("~")), folder):
+            # Logins and shell histories are no part of anybody's program.
+            self._left_out |= {join(home, name) for name in os.listdir(home) if name[0] == "."}
+        self.links = {os.path.relpath(path, folder): path for path in found.packages}
+        for path in packages_for(folder, root):
+            self.links.setdefault(os.path.basename(path), path)
+
+    def holds(self, path: str) -> bool:
+        while inside(path, self.folder) and path not in self._left_out:
+            if path == self.folder:
+                return True
+            path = os.path.dirname(path)
+        return False
+
+    def copy(self) -> Copy:
+        without = (f"/{os.path.relpath(path, self.folder)}" for path in self._left_out)
+        return Copy(self.folder, without=tuple(sorted(without)))
+
+    def hooks(self) -> tuple[Part, ...]:
+        return (Part.of(Links(self.links)),) if self.links else ()
+
+
+class Links(Struct, frozen=True):
+    """A set-up hook that links paths in the workspace to folders on the host."""
+
+    targets: dict[str, str]
+
+    def problems(self, environ: Mapping[str, str]) -> list[Problem]:
+        return []
+
+    def run(self, site: Site) -> None:
+        assert site.folder
+        for name, target in self.targets.items():
+            with suppress(FileExistsError):
+                (site.folder / name).symlink_to(target)
