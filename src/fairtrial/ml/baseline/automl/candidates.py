@@ -8,9 +8,10 @@ import numpy as np
 
 from .encoders.blocks import Array
 from .features import Matrices
-from .models import VIEWS, Settings, Task
+from .models import Settings, Task
+from .views import VIEWS
 
-_FOCUS = [0, 0.25, 0.5, 0.75]
+_FOCUS = [0, 0.25, 0.5, 1, 1.5]
 LADDERS: dict[str, dict[str, list[Any]]] = {
     "linear": {"penalty": [0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000], "focus": _FOCUS},
     "kernel": {
@@ -62,11 +63,15 @@ class Space:
             self._complete(family, view, settings)
             for family, view, settings in [
                 ("linear", "all", {"penalty": 3}),
+                ("kernel", "dense", {"gamma": 0.25, "ridge": 0.1, "focus": 0.5}),
                 ("boosting", "basic", boosting),
                 ("kernel", "basic", {"gamma": 0.5, "ridge": 0.1, "focus": 0}),
-                ("kernel", "dense", {"gamma": 0.25, "ridge": 0.1, "focus": 0.5}),
                 ("boosting", "all", boosting | {"columns": 0.15}),
-                ("linear", "basic", {"penalty": 10, "focus": 0.25}),
+                (
+                    "linear",
+                    "basic",
+                    {"penalty": 10, "focus": 1 if self.widths["basic"] > self.rows else 0.25},
+                ),
                 ("network", "basic", network),
                 ("forest", "all", {"breadth": 0.65, "leaf_rows": 2}),
                 ("kernel", "derived", {"gamma": 0.25, "ridge": 0.03, "focus": 0}),
@@ -96,6 +101,8 @@ class Space:
         defaults = {name: ladder[0] for name, ladder in (self.choices | LADDERS[family]).items()}
         if family == "boosting" and not self.task.classes:
             defaults["loss"] = "squared_error"
+        if family == "kernel":  # 0 stands for the exact kernel, whose cost is cubic in the rows
+            defaults["landmarks"] = 0 if self.rows <= 8000 else 800
         return {"family": family} | defaults | {"view": self._view(view)} | settings
 
     def _view(self, view: str) -> str:

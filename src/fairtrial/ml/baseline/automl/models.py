@@ -6,26 +6,18 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn import ensemble, linear_model, neural_network
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from .encoders.blocks import Array
 from .features import Matrices
+from .views import View
 
 Settings = dict[str, Any]
 
-VIEWS = {
-    "basic": ("basic",),
-    "derived": ("derived",),
-    "dense": ("basic", "derived"),
-    "all": ("basic", "derived", "sparse"),
-}
-MOST_EXACT_KERNEL_ROWS = 6000
-SPARSE_COLUMNS_KEPT = 96
+MOST_EXACT_KERNEL_ROWS = 12_000
 
 
 class Task(NamedTuple):
@@ -47,36 +39,26 @@ class Model:
         self.by_regression = not task.classes or settings["family"] == "kernel"
 
     def fit(self, features: Matrices, labels: Array) -> Model:
-        self.digest: SparseDigest | None = None
-        self.weights: Array | None = None
         targets = self._targets(labels)
+        self.seen = np.unique(labels) if self.task.classes else None
+        self.view = View(self.settings, self.task.seed)
         with warnings.catch_warnings(action="ignore"):  # a search meets models that converge slowly
-            dense, wide = self._view(features)
-            if wide is not None and self.settings["family"] != "linear":
-                self.digest = SparseDigest()
-                dense, wide = np.hstack([dense, self.digest.fit_transform(wide, targets)]), None
-            if focus := self.settings.get("focus"):
-                self.weights = _relevance(dense, targets, self.task.seed) ** focus
-                dense = dense * self.weights
-            self.seen = np.unique(labels) if self.task.classes else None
+            inputs = self.view.fit_transform(features, targets)
+            self.estimator = FAMILIES[self.settings["family"]](self.settings, self.task, inputs)
             if self.seen is None or len(self.seen) > 1:
-                self.estimator = _estimator(self.settings, self.task, dense)
-                self.estimator.fit(_joined(dense, wide), targets if self.by_regression else labels)
+                self.estimator.fit(inputs, targets if self.by_regression else labels)
         return self
 
     def scores(self, features: Matrices) -> Array:
-        dense, wide = self._view(features)
-        if self.digest:
-            dense, wide = np.hstack([dense, self.digest.transform(wide)]), None
-        inputs = _joined(dense if self.weights is None else dense * self.weights, wide)
+        inputs = self.view.transform(features)
         if self.seen is None:
             values = np.clip(self.estimator.predict(inputs), *self.bounds) * self.spread + self.mean
             return np.asarray(np.exp(values) if self.settings.get("log_target") else values)
         if len(self.seen) == 1:
-            return np.tile(self.mean, (len(dense), 1))
+            return np.tile(self.mean, (inputs.shape[0], 1))
         if self.by_regression:
             return np.asarray(5 * (self.estimator.predict(inputs) + self.mean))
-        shares = np.zeros((len(dense), len(self.task.classes)))
+        shares = np.zeros((inputs.shape[0], len(self.task.classes)))
         shares[:, self.seen] = self.estimator.predict_proba(inputs)
         return np.log(shares + (2e-3 if self.settings["family"] == "forest" else 1e-7))
 
@@ -92,53 +74,6 @@ class Model:
         self.bounds = targets.min() - np.ptp(targets) / 2, targets.max() + np.ptp(targets) / 2
         return np.asarray(targets)
 
-    def _view(self, features: Matrices) -> tuple[Array, Any]:
-        parts = VIEWS[self.settings["view"]]
-        dense = np.hstack([getattr(features, part) for part in parts if part != "sparse"])
-        return dense, features.sparse if "sparse" in parts and features.sparse.shape[1] else None
-
-
-class SparseDigest:
-    """Many sparse columns as a few dense ones: the most telling, and a linear model of them all."""
-
-    def fit_transform(self, wide: Any, targets: Array) -> Array:
-        columns = targets.reshape(len(targets), -1)
-        power = np.asarray(wide.power(2).mean(axis=0)) - np.asarray(wide.mean(axis=0)) ** 2
-        self.spread = np.sqrt(np.maximum(power.ravel(), 1e-9))
-        strength = np.abs(wide.T @ (columns / (columns.std(axis=0) + 1e-9))).max(axis=1)
-        self.kept = np.argsort(-strength / self.spread)[:SPARSE_COLUMNS_KEPT]
-        ridge = linear_model.Ridge(alpha=10, solver="sparse_cg", tol=1e-2)
-        # Training rows get scores from models that never saw them, as new rows will.
-        folds = KFold(min(4, len(columns)))
-        held_out = cross_val_predict(ridge, wide, targets, cv=folds).reshape(len(columns), -1)
-        self.ridge = ridge.fit(wide, targets)
-        self.unit = held_out.std() + 1e-9
-        return self._with(wide, held_out)
-
-    def transform(self, wide: Any) -> Array:
-        return self._with(wide, self.ridge.predict(wide).reshape(wide.shape[0], -1))
-
-    def _with(self, wide: Any, linear: Array) -> Array:
-        kept = wide[:, self.kept].toarray() / self.spread[self.kept] / 2
-        return np.hstack([kept, 2 * linear / self.unit], dtype=np.float32)
-
-
-def _joined(dense: Array, wide: Any) -> Any:
-    return dense if wide is None else sparse.hstack([sparse.csr_matrix(dense), wide], format="csr")
-
-
-def _relevance(dense: Array, targets: Array, seed: int) -> Array:
-    """How much a small forest makes of each column, with a mean of 1."""
-    forest = ensemble.ExtraTreesRegressor(
-        40, max_features="sqrt", min_samples_leaf=3, random_state=seed
-    )
-    importance = forest.fit(dense[:3000], targets[:3000]).feature_importances_ + 1e-9
-    return np.asarray(importance / importance.mean(), np.float32)
-
-
-def _estimator(settings: Settings, task: Task, dense: Array) -> Any:
-    return FAMILIES[settings["family"]](settings, task, dense)
-
 
 def _linear(settings: Settings, task: Task, dense: Array) -> Any:
     if task.classes:
@@ -149,9 +84,12 @@ def _linear(settings: Settings, task: Task, dense: Array) -> Any:
 def _kernel(settings: Settings, task: Task, dense: Array) -> Any:
     """Kernel ridge regression, which for classes is the least-squares support vector machine."""
     gamma = settings["gamma"] / max(float(dense.var(axis=0).sum()), 1e-9)
-    if len(dense) <= MOST_EXACT_KERNEL_ROWS:
-        return KernelRidge(alpha=settings["ridge"], kernel="rbf", gamma=gamma)
-    landmarks = Nystroem(gamma=gamma, n_components=1000, random_state=task.seed)
+    if not settings["landmarks"] and len(dense) <= MOST_EXACT_KERNEL_ROWS:
+        ridge = max(settings["ridge"], 2e-6 * len(dense))  # less is singular in 32 bits
+        return KernelRidge(alpha=ridge, kernel="rbf", gamma=gamma)
+    landmarks = Nystroem(
+        gamma=gamma, n_components=settings["landmarks"] or 2000, random_state=task.seed
+    )
     return make_pipeline(landmarks, linear_model.Ridge(alpha=settings["ridge"]))
 
 
@@ -175,7 +113,7 @@ def _boosting(settings: Settings, task: Task, dense: Array) -> Any:
 def _forest(settings: Settings, task: Task, dense: Array) -> Any:
     kind = ensemble.ExtraTreesClassifier if task.classes else ensemble.ExtraTreesRegressor
     return kind(
-        n_estimators=150,
+        n_estimators=100,
         max_features=max(1, round(dense.shape[1] ** settings["breadth"])),
         min_samples_leaf=max(settings["leaf_rows"], len(dense) // 5000),
         random_state=task.seed,

@@ -18,7 +18,7 @@ from .inputs import read_split
 from .models import MOST_EXACT_KERNEL_ROWS, Task
 from .trials import FOLDS, Trial
 
-CELLS_PER_SECOND = 100_000
+CELLS_PER_SECOND = 150_000
 """The size of feature matrix, for each second and core, on which a portfolio can be tried."""
 MOST_CELLS = 400_000_000
 FEWEST_ROWS = 2000
@@ -66,15 +66,23 @@ class Sample:
         # The final training also has rows that the search is not shown.
         everything = 1.5 * len(self.all_labels)
         budget -= min(encodable, everything) * self.seconds_per_row
-        share = budget * min(joblib.cpu_count() / len(weighted), 1)
-        members = []
-        for weight, trial in sorted(weighted, key=lambda pair: -pair[0]):
-            is_exact = trial.settings["family"] == "kernel" and fitted <= MOST_EXACT_KERNEL_ROWS
-            growth = (share / max(trial.seconds, 1e-3)) ** (0.4 if is_exact else 0.9)
-            rows = min(fitted * growth, encodable, MOST_EXACT_KERNEL_ROWS if is_exact else np.inf)
-            most_rows = None if rows >= everything else max(int(rows), 500)
-            members.append(Member(round(weight, 3), trial.settings, most_rows, trial.calibration))
-        return members
+        weighted = sorted(weighted, key=lambda pair: -pair[0])
+        is_exact = np.array([trial.settings.get("landmarks") == 0 for _, trial in weighted])
+        measured = np.array([max(trial.seconds, 1e-3) for _, trial in weighted])
+        growth = np.where(is_exact, 2.3, 1.1)
+        most = np.minimum(encodable, np.where(is_exact, MOST_EXACT_KERNEL_ROWS, np.inf))
+        needs = measured * (np.minimum(most, everything) / fitted) ** growth
+        share = _fair_share(needs, budget * min(joblib.cpu_count(), len(weighted)))
+        limits = np.minimum(most, fitted * (min(share, budget) / measured) ** (1 / growth))
+        return [
+            Member(
+                round(weight, 3),
+                trial.settings,
+                None if limit >= everything else max(int(limit), 500),
+                trial.calibration,
+            )
+            for (weight, trial), limit in zip(weighted, limits, strict=True)
+        ]
 
     def summary(self) -> dict[str, Any]:
         labels = self.all_labels
@@ -91,6 +99,15 @@ class Sample:
             "unused": self.unused,
             "blocks": self.features.summary,
         }
+
+
+def _fair_share(needs: Array, total: float) -> float:
+    """The most that any one may have, when those who need less leave the rest to the others."""
+    for served, need in enumerate(sorted(needs)):
+        if need > total / (len(needs) - served):
+            return total / (len(needs) - served)
+        total -= need
+    return np.inf
 
 
 def _labelled_rows(data: Path) -> tuple[pd.DataFrame, pd.Series, Array]:

@@ -84,9 +84,9 @@ class Search:
         """Mostly a member of the blend, at times the best of a family, and rather a quick one."""
         leaders = {self.trials[n].settings["family"]: n for n in shortlist(self.trials)[::-1]}
         odds = np.zeros(len(self.trials))
-        odds[list(leaders.values())] = 0.06
+        odds[list(leaders.values())] = 0.04
         odds[list(self.weights)] += list(self.weights.values())
-        odds /= np.sqrt([trial.seconds + 0.05 for trial in self.trials])
+        odds /= np.sqrt([trial.seconds + 0.3 for trial in self.trials])
         return self.trials[self.random.choice(len(odds), p=odds / odds.sum())]
 
     def _record(self, trial: Trial) -> None:

@@ -119,7 +119,7 @@ class Problem:
     def _far_behind(self, values: Array, rival: Array) -> bool:
         theirs = self._losses(rival)
         gaps = self._losses(values) - theirs
-        return bool(gaps.mean() - 1.5 * gaps.std() / np.sqrt(len(gaps)) > 0.25 * theirs.mean())
+        return bool(gaps.mean() - 1.5 * gaps.std() / np.sqrt(len(gaps)) > 0.3 * theirs.mean())
 
     def _calibration(self, scores: Array) -> tuple[float, ...]:
         if not self.task.classes:

@@ -31,7 +31,10 @@ class Pair:
 
     def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
         short, long = (Letters(table[name], self.alphabet) for name in self.names)
-        found: dict[str, list[Array]] = {"shared k-mers": [_shared_kmers(short, long)]}
+        title = " with ".join(self.names)
+        for block in _shared_kmers(short, long):
+            yield block._replace(name=f"{title}: {block.name}")
+        found: dict[str, list[Array]] = {}
         guides, forwards = short.head(self.short).T, long.head(self.long).T
         backwards = long.tail(self.long).T
         step = max(1, CELLS_AT_ONCE // (self.short * self.long))
@@ -42,7 +45,6 @@ class Pair:
                 columns |= _pairing(guides[:, rows], backwards[:, rows])
             for name, values in columns.items():
                 found.setdefault(name, []).append(np.vstack(values, dtype=np.float32).T)
-        title = " with ".join(self.names)
         for name, pieces in found.items():
             yield Block(f"{title}: {name}", "basic", np.vstack(pieces))
         if self.alphabet != NUCLEOTIDES:
@@ -50,16 +52,18 @@ class Pair:
             yield Block(f"{title}: products of shares", "derived", products.reshape(len(table), -1))
 
 
-def _shared_kmers(one: Letters, other: Letters) -> Array:
-    """The cosine of the k-mer counts, on the same strand and on the opposite one."""
+def _shared_kmers(one: Letters, other: Letters) -> Iterator[Block]:
+    """How many k-mers both have, on the same strand and on the opposite one, and which."""
     nucleic = one.size == len(NUCLEOTIDES)
-    cosines = []
-    for k in (2, 3, 4, 5, 6, 8) if nucleic else (1, 2, 3, 4):
+    cosines = [(one.lengths - other.lengths)[:, None]]
+    for k in (3, 4, 5, 6, 8) if nucleic else (1, 2, 3):
         ours = normalize(one.kmers(k))
         for flip in (False, True) if nucleic else (False,):
-            theirs = normalize(other.kmers(k, other_strand=flip))
-            cosines.append(np.asarray(ours.multiply(theirs).sum(axis=1)))
-    return np.hstack([*cosines, (one.lengths - other.lengths)[:, None]])
+            shared = ours.multiply(normalize(other.kmers(k, other_strand=flip)))
+            cosines.append(np.asarray(shared.sum(axis=1)))
+            if flip and k < 8:
+                yield Block(f"which {k}-mers can pair", "sparse", shared.sign())
+    yield Block("shared k-mers", "basic", np.hstack(cosines))
 
 
 def _facing(long: Array, width: int, padding: int) -> Array:
@@ -111,6 +115,10 @@ def _pairing(short: Array, long: Array) -> dict[str, list[Array]]:
             sums[-1].max(axis=0),
         ],
         "the best site for the 5' end": _site_features(strict, sums, facing),
+        "G and C content": [
+            np.isin(part, (duplex.G, duplex.C)).mean(axis=0)
+            for part in (long, short[:1], short[1:END], short[END - 1 : 12], short[-END:])
+        ],
         **_duplex_features(short, long),
     }
 
