@@ -7,6 +7,7 @@ import pytest
 
 from fairtrial.gateway.relay import retry_after
 from fairtrial.model import Budget, Usage
+from tests.support.command import wait_until
 from tests.support.gateway import call
 from tests.support.scripted_model import Fail, Say, Tokens
 
@@ -17,12 +18,11 @@ PRICE = (100 * 2.5 + 20 * 10) / 1e6
 @pytest.mark.parametrize("budget", [Budget(tokens=300), Budget(usd=3 * PRICE)])
 def test_a_loop_is_stopped_within_one_request(desk, model, scope, budget):
     run = desk(**{"budget" if scope == "run" else "trial_budget": budget})
-    ticket, told = run.admit(), []
-    ticket.on_cut_off = lambda: told.append(ticket.over_budget)
+    ticket = run.admit()
     assert [call(ticket, model="gpt-4o")[0] for _ in range(3)] == [200] * 3
     assert ticket.over_budget is None
     assert [call(ticket, model="gpt-4o")[0] for _ in range(2)] == [402] * 2
-    assert (told, ticket.outage, len(model.requests)) == ([scope], None, 3)
+    assert (ticket.over_budget, ticket.outage, len(model.requests)) == (scope, None, 3)
     assert run.gateway.exhausted == (scope == "run")
     assert call(run.admit(), model="gpt-4o")[0] == (402 if scope == "run" else 200)
 
@@ -80,10 +80,11 @@ def test_a_429_holds_back_other_trials_on_that_provider_only(desk, model):
     held = run.admit()
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(call, held)
+        wait_until(lambda: (visit := held.server()._visits.get(held)) and visit.history.started)
         assert call(run.admit(), "anthropic")[0] == 200
-        with pytest.raises(TimeoutError):
-            waiting.result(0.3)
+        assert not waiting.done()
         held.close()
+    assert "429" in held.outage, "a trial whose time ran out while it was held has not failed"
     assert ([request.api for request in model.requests], held.usage) == (
         ["chat", "anthropic"],
         Usage(),

@@ -12,7 +12,7 @@ from tests.support import model_wire
 from tests.support.gateway import PROVIDERS, call, model_request, open_call
 from tests.support.scripted_model import Fail, Request, Say, Tokens
 
-quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+quick = settings(max_examples=60)
 
 
 def meter_for(api):

@@ -180,3 +180,13 @@ print(json.dumps(list(sys.modules)))
 """
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
     assert {"asyncio", "aiohttp", "genai_prices", "ssl"}.isdisjoint(loaded)
+
+
+def test_the_requests_in_memory_are_limited(ticket, model, monkeypatch, keep):
+    monkeypatch.setattr("fairtrial.gateway.visit.LARGEST_BODY", 1000)
+    large = {"stream": True, "messages": ["x" * 900]}
+    assert [call(ticket, **large)[0] for _ in range(6)] == [200] * 6
+    model.script = [Say("Hi.", hold=(rest := threading.Event()))]
+    statuses = [keep(open_call(ticket, **large)).status for _ in range(5)]
+    rest.set()
+    assert statuses == [200, 200, 200, 200, 413]

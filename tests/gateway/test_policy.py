@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fairtrial.gateway import Gateway
@@ -68,7 +68,6 @@ def test_a_bad_allow_host_fails_the_preflight(rule):
     assert str(problem).startswith("--allow-host")
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.text("ab1.:[]/@*% \r\n"))
 def test_a_host_is_refused_or_survives_being_written_out(text):
     host = None

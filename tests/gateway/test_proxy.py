@@ -205,3 +205,10 @@ def test_a_mirror_is_read_with_a_login_that_stays_outside(desk, site):
     assert send(run.admit(network="none").port, "GET", f"{path}/r/simple/a/").status == 403
     assert send(run.admit(network="host").port, "GET", f"{path}/r/simple/a/").status == 401
     assert [seen.headers.get("authorization") for seen in site.seen] == [LOGIN, LOGIN, None]
+
+
+def test_without_a_sandbox_other_users_cannot_borrow_a_login(desk, company):
+    assert not desk(sandbox="none").admit().guarded
+    ticket = desk(company.environ, sandbox="none").admit()
+    assert (plain(ticket, "outside.example")[0], company.seen) == (407, [])
+    assert ticket.token in ticket.proxy_environment()["HTTPS_PROXY"]

@@ -24,15 +24,15 @@ class Seen(NamedTuple):
 class WebServer(ThreadingHTTPServer):
     """`pages` maps paths to pages or bodies. A CONNECT to any host leads to the port `beyond`."""
 
-    def __init__(self, pages, *, beyond=None, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, pages, *, address="127.0.0.1", beyond=None, tls=None):
+        super().__init__((address, 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.pages = pages
         self.beyond = beyond
         self.seen: list[Seen] = []
         self.port = self.server_port
-        self.host = f"127.0.0.1:{self.port}"
+        self.host = f"{address}:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -86,9 +86,9 @@ class Call:
         self.model = self.route.model or str(self._fields.get("model") or "")[:200]
         if self._fields.get("background"):
             raise ValueError("a background response cannot be metered")
-        # Mistral always sends the counts, and refuses fields that it does not know.
         if self.route.api == "chat" and self._fields.get("stream"):
             options = _mapping(self._fields.get("stream_options"))
+            # Mistral always sends the counts, and refuses fields that it does not know.
             if options.get("include_usage") is not True and self.provider.name != "mistral":
                 self._fields["stream_options"] = options | {"include_usage": True}
                 self.body, self.usage_forced = json.dumps(self._fields).encode(), True
@@ -97,9 +97,9 @@ class Call:
     def url(self) -> str:
         base = urlsplit(self.provider.base_url)
         root, version = base.path.rstrip("/"), self.route.version
-        if version.startswith("/openai") and self.provider.name == "azure":
+        if self.provider.name == "azure" and (version.startswith("/openai") or root == "/openai"):
             root = root.partition("/openai")[0]
-        elif not root and not version:
+        if not root and not version:
             version = self._usual_version()
         query = dict(parse_qsl(base.query)) | {k: v for k, v in self.query.items() if k in _QUERY}
         path = root.removesuffix(version) + version + self.route.rest

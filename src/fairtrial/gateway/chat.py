@@ -121,7 +121,7 @@ def _call(
     timeout: float | None,
 ) -> Exchange:
     query = {}
-    if version := model.settings.get("api_version"):
+    if (version := model.settings.get("api_version")) not in (None, "v1"):
         deployment = "" if path == "/responses" else f"/deployments/{model.name}"
         path, query = f"/openai{deployment}{path}", {"api-version": str(version)}
     if not (route := Route.find("POST", path)):

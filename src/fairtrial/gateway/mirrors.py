@@ -62,11 +62,11 @@ class Mirrors:
             except ValueError:
                 del self._values[name]  # No tool could use it, and it may hold a login.
         self.hosts = tuple(mirror.host for mirror in self.by_host.values())
-        self._relayed = any(mirror.relayed for mirror in self.by_host.values())
+        self.relayed = any(mirror.relayed for mirror in self.by_host.values())
 
     def environment(self, gateway: str) -> dict[str, str]:
         """The variables for a sandbox in which the gateway's URL is `gateway`."""
-        if not self._relayed:
+        if not self.relayed:
             return self._values
 
         def inside(url: re.Match[str]) -> str:

@@ -12,7 +12,6 @@ from aiohttp import web
 
 from fairtrial.gateway.calls import Call, Route
 from fairtrial.gateway.meter import LARGEST_BODY
-from fairtrial.gateway.outbound import read_body
 from fairtrial.gateway.relay import Exchange, Relay, Write
 from fairtrial.gateway.visit import Visit, spawn
 
@@ -38,8 +37,8 @@ async def answer(visit: Visit, relay: Relay, request: web.BaseRequest) -> web.St
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     try:
-        call = Call(provider, route, await _body(request), request.query, request.headers)
-    except ConnectionError as error:
+        call = Call(provider, route, await _body(visit, request), request.query, request.headers)
+    except OverflowError as error:
         return _error(413, str(error))
     except (ValueError, zlib.error, zstd.ZstdError) as error:
         return _error(400, str(error))
@@ -69,10 +68,15 @@ async def _relay(
 async def _send(visit: Visit, relay: Relay, exchange: Exchange, stream: _Stream) -> None:
     history = visit.history
     number = history.started = history.started + 1
-    await relay.send(visit.ticket, exchange, stream.begin)
-    if exchange.call.route.billed:
-        history.add(number, exchange.call, exchange.fault)
-        visit.ticket.outage = history.outage
+    ended = False
+    try:
+        await relay.send(visit.ticket, exchange, stream.begin)
+        ended = True
+    finally:
+        # A call that its caller dropped says nothing of the provider, unless it had failed by then.
+        if exchange.call.route.billed and (ended or exchange.fault):
+            history.add(number, exchange.call, exchange.fault)
+            visit.ticket.outage = history.outage
 
 
 class _Stream:
@@ -95,15 +99,19 @@ class _Stream:
         return write
 
 
-async def _body(request: web.BaseRequest) -> bytes:
-    body = await read_body(request.content, LARGEST_BODY)
+async def _body(visit: Visit, request: web.BaseRequest) -> bytes:
+    packed = bytearray()
+    async for chunk in request.content.iter_any():
+        packed += chunk
+        visit.hold(len(packed))
     encoding = request.headers.get("Content-Encoding", "identity").lower()
     if encoding == "zstd":
-        body = zstd.ZstdDecompressor().decompress(body, LARGEST_BODY + 1)
+        body = zstd.ZstdDecompressor().decompress(packed, LARGEST_BODY + 1)
     elif encoding in ("gzip", "deflate"):
-        body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, LARGEST_BODY + 1)
-    if len(body) > LARGEST_BODY:
-        raise ConnectionError("the body is too large once it is unpacked")
+        body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(packed, LARGEST_BODY + 1)
+    else:
+        body = bytes(packed)
+    visit.hold(len(body))
     return body
 
 

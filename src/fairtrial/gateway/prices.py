@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from fairtrial.formats import Findings, Map, did_you_mean, read_toml, read_yaml
+from fairtrial.formats import Findings, Map, did_you_mean, read_json, read_toml, read_yaml
 from fairtrial.model import InputError, Problem, Provider, Usage
 
+_READERS = {"json": read_json, "toml": read_toml}
 _USUAL_RATE_TOKENS = 100_000
 _EXAMPLE = "my-model: {input: 1.25, output: 10}"
 
@@ -81,9 +82,11 @@ def _listed_cost(
 ) -> float | None:
     import genai_prices
 
+    # The table refuses a part that is larger than its whole, which some servers report.
+    cached = (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
     units = {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
+        "input_tokens": max(usage.input_tokens or 0, cached),
+        "output_tokens": max(usage.output_tokens or 0, usage.reasoning_tokens or 0),
         "cache_read_tokens": usage.cache_read_tokens,
         "cache_write_tokens": usage.cache_write_tokens,
         "output_reasoning_tokens": usage.reasoning_tokens,
@@ -94,13 +97,13 @@ def _listed_cost(
     for model in models:
         # The address says who sends the bill. The name stands in for a relay that is not listed.
         for name, url in ((None, provider.base_url), (provider.name, None)):
-            with suppress(LookupError, ValueError):  # ValueError: the counts contradict each other.
+            with suppress(LookupError, ValueError):
                 return float(table.calc(counted, model, name, url, None, context).total_price)
     return None
 
 
 def _read_rates(path: str) -> dict[str, Rate]:
-    table = read_toml(path) if path.lower().endswith(".toml") else read_yaml(path)
+    table = _READERS.get(path.rpartition(".")[2].lower(), read_yaml)(path)
     if not isinstance(table, Map):
         fix = f"Write a line for each model, like: {_EXAMPLE}"
         raise InputError(Problem("this is not a table of prices", path, fix=fix))

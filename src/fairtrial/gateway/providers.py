@@ -45,7 +45,7 @@ KNOWN: dict[str, Known] = {
     "moonshotai": _usual("MOONSHOT", "https://api.moonshot.ai/v1"),
     "ollama": Known("chat", "http://localhost:11434/v1", (), ("OLLAMA_BASE_URL",)),
     "openrouter": _usual("OPENROUTER", "https://openrouter.ai/api/v1"),
-    "together": _usual("TOGETHER", "https://api.together.xyz/v1"),
+    "together": _usual("TOGETHER", "https://api.together.ai/v1"),
     "xai": _usual("XAI", "https://api.x.ai/v1"),
     "xiaomi": _usual("XIAOMI", "https://api.xiaomimimo.com/v1"),
     "zai": _usual("ZAI", "https://api.z.ai/api/coding/paas/v4"),

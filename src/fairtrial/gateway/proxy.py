@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from http import HTTPStatus
+from urllib.parse import unquote
 
 import aiohttp
 from aiohttp import web
@@ -15,7 +17,6 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from fairtrial.gateway.meter import LARGEST_BODY
-from fairtrial.gateway.mirrors import Mirror
 from fairtrial.gateway.outbound import (
     FAILURES,
     Outbound,
@@ -109,33 +110,36 @@ async def mirror(visit: Visit, outbound: Outbound, request: web.BaseRequest) -> 
     """Serve `/mirror/<host>/...`: read from a mirror with the user's login."""
     _require_token(visit, request.headers.get("Authorization", ""), 401)
     name, _, path = request.raw_path.removeprefix("/mirror/").partition("/")
-    source = visit.ticket.gateway.mirrors.by_host.get(name)
+    source = visit.ticket.gateway.mirrors.by_host.get(unquote(name))
     if not source or request.method not in ("GET", "HEAD"):
         raise Stopped(403, "only the user's mirrors are here, and only for reading")
     url = URL(f"{source.origin}/{path}", encoded=True)
     headers = {k: request.headers[k] for k in ("Accept", "User-Agent") if k in request.headers}
+    relink = partial(source.relink, gateway=visit.ticket.proxy_url)
     with _reaching(visit.ticket, source.host):
         secrets = outbound.secrets(url)
         if login := source.login_for(url.path):
             headers["Authorization"] = f"Basic {basic(*login)}"
             secrets += login_forms(*login)
         async with outbound.request(request.method, url, headers, auto_decompress=False) as reply:
-            return await _from_mirror(request, reply, source, secrets)
+            return await _from_mirror(request, reply, relink, secrets)
 
 
 async def _from_mirror(
-    request: web.BaseRequest, reply: aiohttp.ClientResponse, source: Mirror, secrets: list[str]
+    request: web.BaseRequest,
+    reply: aiohttp.ClientResponse,
+    relink: Callable[[bytes], bytes],
+    secrets: list[str],
 ) -> web.StreamResponse:
     """Pass on a mirror's reply, with its links to itself turned to the gateway."""
     is_page = reply.content_type.endswith(("html", "json")) and request.method == "GET"
     if reply.status < 300 and not is_page:
         return await _stream(request, reply, _passed_on(reply.headers))
-    gateway = f"http://{request.host}"
-    page = source.relink(await read_body(reply.content, 4 * LARGEST_BODY), gateway)
+    page = relink(await read_body(reply.content, 4 * LARGEST_BODY))
     response = _whole(reply, blank(page, secrets))
     if location := reply.headers.get("Location"):
         target = str(reply.url.join(URL(location, encoded=True))).encode()
-        response.headers["Location"] = source.relink(target, gateway).decode()
+        response.headers["Location"] = relink(target).decode()
     return response
 
 

@@ -57,10 +57,13 @@ class Pace:
     def __init__(self) -> None:
         self._until = 0.0
         self._pause = 0.0
+        self._cause: Fault | None = None
 
-    async def wait(self) -> None:
+    async def hold(self, exchange: Exchange) -> None:
         while (left := self._until - time.monotonic()) > 0:
+            exchange.fault = self._cause  # It stands if the caller's time runs out meanwhile.
             await asyncio.sleep(left)
+        exchange.fault = None
 
     def learn(self, exchange: Exchange) -> None:
         fault, now = exchange.fault, time.monotonic()
@@ -71,7 +74,7 @@ class Pace:
                 self._pause = self._pause * 2 or 0.5
             asked = retry_after(exchange.headers)
             pause = min(self._pause if asked is None else asked, LONGEST_PAUSE)
-            self._until = max(self._until, now + pause)
+            self._until, self._cause = max(self._until, now + pause), fault
 
 
 class Relay:
@@ -89,7 +92,7 @@ class Relay:
             exchange.fault = Fault("model", str(no_price(call.provider.name, call.model)))
             return None
         pace = self._paces[call.provider.base_url, call.provider.key]
-        if budget := await self._wait_for_turn(ticket, pace):
+        if budget := await self._wait_for_turn(ticket, pace, exchange):
             exchange.fault = Fault("budget", f"the {budget}'s budget is spent")
             return None
         for purse in ticket.purses:
@@ -105,10 +108,10 @@ class Relay:
             self._paid.set()
             _pay(ticket, exchange, dropped)
 
-    async def _wait_for_turn(self, ticket: Ticket, pace: Pace) -> str | None:
+    async def _wait_for_turn(self, ticket: Ticket, pace: Pace, exchange: Exchange) -> str | None:
         """Gives the name of a budget that is spent, or `None` when the call may go."""
         while not ticket.cut_off_if_spent():
-            await pace.wait()
+            await pace.hold(exchange)
             if not any(purse.spoken_for for purse in ticket.purses):
                 return None
             if not ticket.cut_off_if_spent():

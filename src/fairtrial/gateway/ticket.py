@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -40,7 +40,9 @@ class Gateway:
         self.purse = Purse("run", options.budget, spent)
         self.mirrors = Mirrors(environ)
         self.allowed = _hosts(options.allow_hosts)
-        self.behind_proxy = any(environ.get(name) for name in _PROXY_VARIABLES)
+        self.behind_proxy = any(
+            environ.get(name) for name in (*_PROXY_VARIABLES, "ALL_PROXY", "all_proxy")
+        )
         self._server: Server | None = None
         self._closed = False
         self._lock = threading.Lock()
@@ -119,8 +121,6 @@ class Ticket:
     """Set while the latest model call has failed through no fault of the caller."""
     over_budget: str | None = None
     """`trial` or `run`, once that budget is spent and has cut this ticket off."""
-    on_cut_off: Callable[[], None] | None = None
-    """Called once, on any thread, when `over_budget` is set. It must not block."""
     estimated: int = 0
     """How many calls in `usage` were dropped by the caller before the provider had counted them."""
     closed: bool = False
@@ -142,6 +142,8 @@ class Ticket:
         self._loopback = {h.port: h for h in policy.allowed if h.port and h.name in LOOPBACK}
         self.forwarded = () if policy.network == "host" else tuple(self._loopback)
         """The host's loopback ports that `--allow-host` shows at the same address inside."""
+        self.shared = policy.network == "host" or gateway.options.sandbox == "none"
+        """Whether other users of this machine can reach `port`. The engine may set it."""
         self.usage = Usage()
         self.models: list[str] = []
         self.hosts: list[str] = []
@@ -151,6 +153,17 @@ class Ticket:
         """Allowed hosts that the proxy could not reach."""
         self._server: Server | None = None
         self._lock = threading.Lock()
+
+    @property
+    def guarded(self) -> bool:
+        """Whether the proxy asks for the token. Java cannot give one, so only where it matters."""
+        lends_logins = self.gateway.behind_proxy or self.gateway.mirrors.relayed
+        return self.policy.network == "host" or (self.shared and lends_logins)
+
+    @property
+    def proxy_url(self) -> str:
+        login = f"fairtrial:{self.token}@" if self.guarded else ""
+        return f"http://{login}127.0.0.1:{self.port}"
 
     def serve(self, connection: socket.socket) -> None:
         """Take over a connection to `port`: a model call, or a proxy request. Does not block."""
@@ -176,10 +189,9 @@ class Ticket:
 
     def proxy_environment(self) -> dict[str, str]:
         """The variables that send tools to the proxy and to package mirrors, less their logins."""
-        shared = self.policy.network == "host"  # Every user of this machine can reach the port.
-        url = f"http://{f'fairtrial:{self.token}@' if shared else ''}127.0.0.1:{self.port}"
+        url = self.proxy_url
         mirrors = {} if self.policy.network == "none" else self.gateway.mirrors.environment(url)
-        if shared and not self.gateway.behind_proxy:
+        if self.policy.network == "host" and not self.gateway.behind_proxy:
             return dict(mirrors)
         direct = {"NO_PROXY": _DIRECT, "no_proxy": _DIRECT, "NODE_USE_ENV_PROXY": "1"}
         return dict.fromkeys(_PROXY_VARIABLES, url) | direct | mirrors
@@ -189,7 +201,7 @@ class Ticket:
 
         With a provider's and a model's name, it is priced as every other call is.
         """
-        if model:
+        if model and Charge.of(usage).tokens:
             cost = self.gateway.prices.cost_of_total(*model, usage)
             usage = usage if cost is None else replace(usage, cost_usd=cost)
         self.count(replace(usage, source="agent"), Charge.of(usage))
@@ -205,10 +217,7 @@ class Ticket:
         """Set `over_budget` if a budget is spent, and give it."""
         # The trial's own budget comes first: a trial that has spent it is over, not to be resumed.
         spent = next((purse.name for purse in reversed(self.purses) if purse.empty), None)
-        if spent and not self.over_budget:
-            self.over_budget = spent
-            if self.on_cut_off:
-                self.on_cut_off()
+        self.over_budget = self.over_budget or spent
         return self.over_budget
 
     def server(self) -> Server:

@@ -8,6 +8,7 @@ from hmac import compare_digest
 from typing import Any, TypeVar
 
 from fairtrial.gateway.faults import History
+from fairtrial.gateway.meter import LARGEST_BODY
 from fairtrial.gateway.outbound import basic
 from fairtrial.gateway.ticket import Ticket
 
@@ -22,14 +23,27 @@ class Visit:
         """Its connections, and the harness's own calls."""
         self.calls: set[asyncio.Task[Any]] = set()
         """Its model calls, which outlive their connections a little."""
+        self._sizes: dict[object, int] = {}
+
+    def hold(self, size: int) -> None:
+        """Note how large the current task's request is. Raises `OverflowError` past the limits."""
+        task = asyncio.current_task()
+        if task and task not in self._sizes:
+            task.add_done_callback(self._sizes.pop)
+        self._sizes[task] = size
+        if size > LARGEST_BODY or sum(self._sizes.values()) > 4 * LARGEST_BODY:
+            megabytes = LARGEST_BODY // 2**20
+            raise OverflowError(
+                f"the limit is {megabytes} MB a request and {4 * megabytes} at once"
+            )
 
     def knows(self, token: str) -> bool:
         return _same(token, self.ticket.token) and not self.ticket.closed
 
     def lets_in(self, authorization: str) -> bool:
-        """Whether the proxy is open to a request. On the host's loopback, it needs the token."""
+        """Whether the proxy is open to a request."""
         login = f"Basic {basic('fairtrial', self.ticket.token)}"
-        return self.ticket.policy.network != "host" or _same(authorization.strip(), login)
+        return not self.ticket.guarded or _same(authorization.strip(), login)
 
     async def end(self) -> None:
         for task in self.tasks:
