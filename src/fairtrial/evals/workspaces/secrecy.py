@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import os
+from bisect import bisect_left
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from fairtrial.evals.workspaces.hooks import Upkeep
 from fairtrial.model import Part, Recipe
+from fairtrial.store.files import StrPath
 
 if TYPE_CHECKING:
     from fairtrial.sandbox.stage import Site
@@ -19,24 +21,46 @@ if TYPE_CHECKING:
 _later_commits: dict[tuple[str, ...], bool] = {}
 
 
-def conceal(recipe: Recipe, suite: Path, hidden: Iterable[Path], *, flag: bool = True) -> Recipe:
-    """The recipe with `hidden` paths left out of each copied folder that holds the suite.
+class Answers:
+    """A run's hidden paths, and the files among them that suites and tests are written in."""
 
-    A grader in any other template was put there for the agent, and stays.
-    """
-    copies = []
-    for copy in recipe.copies:
-        source = Path(copy.source).resolve()
-        if suite.resolve().is_relative_to(source):
-            paths = (path.resolve() for path in (suite, *hidden))
-            inside = {f"/{path.relative_to(source)}" for path in paths if source in path.parents}
-            history = () if ".git" in copy.without else ("/.git",)
-            copy = replace(copy, without=(*copy.without, *history, *sorted(inside)))
-        copies.append(copy)
-    if tuple(copies) == recipe.copies:
-        return recipe
-    note = Flag(f"the workspace's folder holds the suite {suite.name}; its files were left out")
-    return replace(recipe, copies=tuple(copies), setup=recipe.setup + (Part.of(note),) * flag)
+    def __init__(self, hidden: Iterable[StrPath], test_files: Iterable[StrPath]) -> None:
+        self._hidden = sorted(map(os.path.realpath, set(hidden)))
+        self._test_files = sorted(map(os.path.realpath, set(test_files)))
+
+    def conceal(self, recipe: Recipe, suite: Path) -> Recipe:
+        """The recipe without hidden paths, if its template holds tests.
+
+        In any other template, a file that a grader names may be the task's own. It is flagged.
+        """
+        if not recipe.copies:
+            return recipe
+        [copy] = recipe.copies
+        source = os.path.realpath(copy.source)
+        held = [path for path in _under(source, self._hidden) if not path.endswith("/.git")]
+        if tests := _under(source, self._test_files):
+            from fairtrial.evals.targets.folder import survey
+
+            others = survey(source, os.path.realpath(suite.parent)).secret
+            left_out = {*held, *tests, *(path.removeprefix(source) for path in others)}
+            copy = replace(copy, without=(*copy.without, *sorted(left_out)))
+            text = f"the template holds the suite {suite.name}; its tests and graders were left out"
+        elif held:
+            names = ", ".join(path[1:] for path in held[:5])
+            text = f"the template shows what is otherwise hidden from agents: {names}"
+        else:
+            return recipe
+        return replace(recipe, copies=(copy,), setup=(*recipe.setup, Part.of(Flag(text))))
+
+
+def _under(folder: str, paths: list[str]) -> list[str]:
+    """Those of the sorted paths that are in the folder, from the slash after its name."""
+    first, end = (bisect_left(paths, folder + each) for each in "/0")  # `0` follows `/`.
+    return [path.removeprefix(folder) for path in paths[first:end]]
+
+
+def conceal(recipe: Recipe, suite: Path, hidden: Iterable[Path]) -> Recipe:
+    return Answers(hidden, [suite]).conceal(recipe, suite)
 
 
 class Flag(Upkeep, frozen=True):

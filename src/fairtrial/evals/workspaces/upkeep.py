@@ -27,7 +27,7 @@ class Requirements(Upkeep, frozen=True):
         ]
         for name in self.modules:
             argv = (python(site), "-c", "import sys; __import__(sys.argv[1])", name)
-            if site.run(Command(argv, site.paths.control, timeout=120, log="env")).exit_code != 0:
+            if site.run(Command(argv, site.paths.tmp, timeout=120, log="env")).exit_code != 0:
                 missing.append(f"the Python module {name}")
         if missing:
             raise HarnessError(
