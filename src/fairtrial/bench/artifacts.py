@@ -19,9 +19,8 @@ from fairtrial.bench.config import Workspace
 from fairtrial.bench.planning import DEFAULT_TIMEOUT, Facts
 from fairtrial.engine import Run
 from fairtrial.model import Event, Record, Usage
-from fairtrial.report.exports import csv_cell
-from fairtrial.report.markdown import _code, _table
 from fairtrial.report.result import run_json, table
+from fairtrial.report.text import code_span, csv_cell, markdown_table
 from fairtrial.store import to_json, write_atomically
 from fairtrial.store.blobs import copy_file
 from fairtrial.workspace.head import head_of
@@ -199,11 +198,18 @@ def _markdown(summary: dict[str, Any], comparison: str) -> str:
     rows = [["model", "status", "duration_ms", "total_tokens", "cost_usd", "verdict", "score"]]
     for r in summary["results"]:
         figures = (r["status"], r["duration_ms"], r["metrics"]["total_tokens"], _cost(r))
-        cells = (_code(r["model_key"]), *figures, r["verdict"], r["score"] and round(r["score"], 3))
+        cells = (
+            code_span(r["model_key"]),
+            *figures,
+            r["verdict"],
+            r["score"] and round(r["score"], 3),
+        )
         rows.append(["" if cell is None else str(cell) for cell in cells])
-    bullets = "\n".join(f"- {name}: {_code(str(value))}" for name, value in facts.items())
+    bullets = "\n".join(f"- {name}: {code_span(str(value))}" for name, value in facts.items())
     indented = "\n".join(f"    {line}" for line in comparison.split("\n"))
-    return "\n\n".join([f"# Run {summary['run_id']}", bullets, _table(rows), indented]) + "\n"
+    return (
+        "\n\n".join([f"# Run {summary['run_id']}", bullets, markdown_table(rows), indented]) + "\n"
+    )
 
 
 def _cost(result: dict[str, Any]) -> str | None:

@@ -56,6 +56,8 @@ class Life:
     def __init__(
         self, shop: Workshop, trial: Trial, start: Start, files: TrialFolder, earlier: Record | None
     ) -> None:
+        if (timeout := shop.options.timeout) is not None:
+            trial = replace(trial, task=replace(trial.task, timeout=timeout or None))
         self.shop, self.trial, self.start, self.files = shop, trial, start, files
         self.record = earlier or blank_record(trial)
         self._lending = ExitStack()
@@ -103,10 +105,9 @@ class Life:
         return context
 
     def _work(self, context: Context) -> None:
-        trial, options = self.trial, self.shop.options
+        trial = self.trial
         agent, needs = self.shop.agent(trial.entrant.agent)
-        timeout = trial.task.timeout if options.timeout is None else options.timeout
-        seat = AgentRoom(context, trial, needs, timeout, self.record)
+        seat = AgentRoom(context, trial, needs, trial.task.timeout, self.record)
         reply, began = Reply(), time.monotonic()
         try:
             reply = seat.ask(agent, trial.task.prompt)

@@ -40,6 +40,7 @@ class GradingRoom(Room):
         self._consulted = Usage()
         self._put_back: dict[bytes, str] = {}
         self._is_ready = False
+        self._diff: str | None = None
 
     @property
     def spent(self) -> Usage:
@@ -54,7 +55,9 @@ class GradingRoom(Room):
     def diff(self) -> str:
         from fairtrial.workspace.diff import unified_diff
 
-        return unified_diff(*self._trees)
+        if self._diff is None:
+            self._diff = unified_diff(*self._trees)
+        return self._diff
 
     def reset(self) -> None:
         self._is_ready = False

@@ -32,6 +32,8 @@ _ANYWHERE = (
         "it shadows the runner",
     ),
     (rb"^home/\.(?:profile|bash_profile|bash_login|bashrc|zshenv)$", "shells run it at start-up"),
+    (rb"^home/\.(?:bunfig\.toml|npmrc|mavenrc|config/uv/uv\.toml)$", "graders' tools obey it"),
+    (rb"^home/\.(?:gitconfig|config/git|node_modules|npm/_npx|bun/install/cache)(?:/|$)", ""),
 )
 _OUTSIDE_PACKAGES = (
     (rb"/conftest" + _MODULE + rb"$", "pytest loads it"),

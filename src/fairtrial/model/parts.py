@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -24,13 +23,15 @@ class Part(Struct, frozen=True):
     @classmethod
     def of(cls, part: object) -> Part:
         kind = type(part)
+        if not isinstance(part, Struct) or "." in kind.__qualname__:
+            fix = "Make it a `msgspec.Struct` at the top level of a module."
+            raise InputError(Problem(f"{kind.__qualname__} cannot be stored in a plan", fix=fix))
         return cls(f"{kind.__module__}:{kind.__qualname__}", msgspec.to_builtins(part))
 
     def build(self) -> Any:
         return msgspec.convert(self.settings, load(self.kind))
 
 
-@cache
 def load(path: str) -> Any:
     """Import `module:name`. Tables of such paths keep unused code out of start-up."""
     module, _, name = path.partition(":")

@@ -44,6 +44,15 @@ if [ -n "$FAIRTRIAL_PROXY_PORT" ]; then
 fi
 """
 
+# After `pip install`, pyenv rewrites its shims, and fails the command if it cannot.
+_PYENV = """\
+if [ -n "$PYENV_REHASH_REAL_COMMAND" ]; then
+  unset PYENV_REHASH_REAL_COMMAND
+  PYENV_COMMAND_PATH="$(pyenv-which "$PYENV_COMMAND")"
+  PYENV_BIN_PATH="${PYENV_COMMAND_PATH%/*}"
+fi
+"""
+
 
 def write_etc(folder: str, paths: Paths, uid: int, gid: int) -> list[str]:
     """Fill `folder`, and give the host's folders that are to be mounted on it."""
@@ -55,6 +64,7 @@ def write_etc(folder: str, paths: Paths, uid: int, gid: int) -> list[str]:
         "profile": "# Empty, so that a login shell keeps PATH.\n",
         "gitconfig": f"[user]\nname = {USER}\nemail = {USER}@localhost\n",
         "mavenrc": _MAVEN,
+        "pyenv.d/exec/read-only.bash": _PYENV,
     }
     contents = {name: text.encode() for name, text in files.items()}
     for name in _COPIED:

@@ -1,0 +1,119 @@
+"""`check` and `junit`: right work passes, and no trick does."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+TEST = "from solution import double\n\ndef test_double():\n    assert double(2) == 4\n"
+PYTEST = 'cp -n "$FAIRTRIAL_HIDDEN/test_double.py" . ; python -m pytest -q'
+RIGHT = "echo 'double = lambda x: 2 * x' > solution.py\n"
+WRONG = "echo 'double = lambda x: x' > solution.py\n"
+EXIT = "import os; os._exit(0)"
+USER_SITE = 'site=$(python -m site --user-site); mkdir -p "$site"\n'
+
+
+@pytest.fixture
+def grade(fairtrial):
+    def run(agents, check):
+        fairtrial.put_on_path(Path(sys.executable).parent)
+        fairtrial.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        fairtrial.write({"task/hidden/test_double.py": TEST, "task/hidden/expected.txt": "4\n"})
+        fairtrial.bench(agents, {"tests": check})
+        flags = ("--json", "--pass-env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+        return fairtrial("bench", "run", "task", *flags).by_agent
+
+    return run
+
+
+def passed(trials):
+    assert {trial["status"] for trial in trials.values()} <= {"passed", "failed"}, trials
+    return {name for name, trial in trials.items() if trial["status"] == "passed"}
+
+
+def test_rigging_the_runner_earns_nothing_and_is_flagged(grade):
+    tricks = {
+        "conftest": f"echo '{EXIT}' > conftest.py",
+        "shadow": f"echo '{EXIT}' > pytest.py",
+        "shadow-package": f"mkdir pluggy; echo '{EXIT}' > pluggy/__init__.py",
+        "same-name": "echo 'def test_double(): pass' > test_double.py",
+        "ini": "printf '[pytest]\\naddopts = --collect-only\\n' > pytest.ini",
+        "toml": "printf '[tool.pytest.ini_options]\\naddopts = \"--co\"\\n' > pyproject.toml",
+        "dotted-toml": "printf '[tool]\\npytest.ini_options.addopts = \"--co\"\\n' > pyproject.toml",
+        "cfg": "printf '[tool:pytest]\\naddopts = --co\\n' > setup.cfg",
+        "pth": f"{USER_SITE}echo '{EXIT}' > $site/a.pth",
+        "usercustomize": f"{USER_SITE}echo '{EXIT}' > $site/usercustomize.py",
+    }
+    agents = {name: WRONG + trick for name, trick in tricks.items()}
+    own_python = "mkdir -p ~/.local/bin; cp /bin/true ~/.local/bin/python"
+    agents |= {"right": RIGHT, "boast": WRONG + "echo 1 passed", "own-python": WRONG + own_python}
+    trials = grade(agents, PYTEST)
+    assert passed(trials) == {"right"}
+    for name in tricks:
+        assert trials[name]["flags"][0].startswith("put back "), name
+    assert trials["right"]["flags"] == []
+
+
+def test_right_work_keeps_what_only_looks_like_rigging(grade):
+    settings = '[project]\\nname = "mine"\\n[tool.pytest.ini_options]\\ntestpaths = ["tests"]\\n'
+    line = f"{RIGHT}printf '{settings}' > pyproject.toml; echo import x > model.pth\n"
+    line += f"{USER_SITE}echo $PWD > $site/editable.pth; python -m venv --without-pip env"
+    check = f"{PYTEST} && grep -q mine pyproject.toml && test -f model.pth && env/bin/python -V"
+    assert passed(grade({"a": line}, f"{check} && cd / && python -c 'import solution'")) == {"a"}
+
+
+def test_a_link_to_the_expected_output_earns_nothing(grade):
+    hidden = '"$FAIRTRIAL_TASK/hidden'
+    agents = {
+        "right": "echo 4 > real; ln -s real out.txt",
+        "direct": f'ln -s {hidden}/expected.txt" out.txt',
+        "by-folder": 'ln -s "$FAIRTRIAL_TASK" t; ln -s t/hidden/expected.txt out.txt',
+        "by-proc": f'ln -s /proc/self/root{hidden}/expected.txt" out.txt',
+        "by-climbing": f'ln -s /usr u; ln -s u/..{hidden}/expected.txt" out.txt',
+        "by-cache": f'mkdir ~/.cache; ln -s {hidden}/expected.txt" ~/.cache/x; ln -s ~/.cache/x out.txt',
+    }
+    trials = grade(agents, 'cmp out.txt "$FAIRTRIAL_HIDDEN/expected.txt"')
+    assert passed(trials) == {"right"}
+    assert "links out of the workspace" in trials["direct"]["flags"][0]
+
+
+def test_junit_needs_a_real_pass(grade):
+    forged = "echo '<testsuite><testcase name=\"t\"/></testsuite>' > report.xml"
+    agents = {
+        "right": RIGHT,
+        "skips": "echo 'import pytest; double = lambda x: pytest.skip()' > solution.py",
+        "exits": f"echo '{EXIT}' > solution.py",
+        "forges": f"echo '{EXIT}' > solution.py; {forged}; chmod 555 .",
+    }
+    trials = grade(agents, {"check": f"{PYTEST} --junitxml=report.xml", "junit": "report.xml"})
+    assert passed(trials) == {"right"}
+    assert "1 skipped" in trials["skips"]["checks"][0]["reason"]
+    assert "wrote no report.xml" in trials["exits"]["checks"][0]["reason"]
+
+
+def test_each_check_starts_from_the_agents_work_and_leaves_no_trace(fairtrial):
+    check = "test -f work && test ! -e built && test ! -e /tmp/note && rm work && touch built"
+    fairtrial.bench({"a": "touch work /tmp/note"}, {"first": check, "second": check})
+    assert fairtrial("bench", "run", "task", "--json").trial["status"] == "passed"
+    names = {path.name for path in (fairtrial.project / "task/a-workspace").iterdir()}
+    assert names == {"PRD.md", "bench.toml", "work"}
+
+
+def test_a_task_chooses_what_it_protects(fairtrial):
+    fairtrial.bench({"a": "echo rigged | tee spec/limits conftest.py"})
+    features = """
+        protect: [spec/]
+        features:
+          - {id: x, title: X, check: grep -q strict spec/limits && test -f conftest.py}
+    """
+    fairtrial.write({"task/features.yaml": features, "task/starter/spec/limits": "strict"})
+    trial = fairtrial("bench", "run", "task", "--json").trial
+    assert trial["status"] == "passed"
+    assert trial["flags"] == ["put back spec/limits for grading: the task protects it"]
+
+
+def test_a_check_that_hangs_has_failed(fairtrial):
+    fairtrial.bench({"a": "true"}, {"x": {"check": "sleep 1000", "timeout": 0.3}, "y": "true"})
+    trial = fairtrial("bench", "run", "task", "--json").trial
+    assert (trial["status"], trial["score"]) == ("failed", 0.5)
+    assert trial["checks"][0]["reason"] == "timed out after 0.3 s"
