@@ -15,9 +15,9 @@ def test_a_real_regression_fails_the_gate_and_names_the_tasks(fairtrial, stored)
     before = stored(results("a", [True] * 10 + [False]))
     after = stored(results("a", [True] * 2 + [False] * 8 + [True]))
     said = fairtrial("compare", before.id, "latest", "--fail-on-regression", expect=1).stdout
-    assert "a is worse than its baseline on 11 tasks, by 64 points." in said
-    assert "8 tasks only the baseline passed: task-2, task-3," in said
-    assert "1 task only a passed: task-10" in said
+    assert "a is worse than its baseline on 11 tasks, by 64 points of pass rate." in said
+    assert "8 tasks that only the baseline passed: task-2, task-3," in said
+    assert "1 task that only a passed: task-10" in said
     fairtrial("compare", before.id, after.id)
     fairtrial("compare", after.id, before.id, "--fail-on-regression")
 
@@ -70,7 +70,10 @@ def test_what_cannot_be_paired_is_named(stored):
 def test_runs_with_no_name_in_common_are_compared_anyway(stored):
     runs = [stored(results("old", [False] * 9)), stored(results("new", [True] * 9))]
     (found,) = compare(runs).comparisons
-    assert found.summary == "new is better than the baseline's old on 9 tasks, by 100 points."
+    assert (
+        found.summary
+        == "new is better than the baseline's old on 9 tasks, by 100 points of pass rate."
+    )
 
 
 def test_more_comparisons_widen_each_interval(stored):
@@ -85,7 +88,7 @@ def test_a_bench_run_is_compared_by_score_over_its_attempts(stored):
     records = results("a", [[False] * 8], score=0.9) + results("b", [[False] * 8], score=0.2)
     run = stored(records, door="bench")
     assert compare([run]).comparisons[0].summary == (
-        "a is better than b on this one task, by 70 points."
+        "a is better than b on this one task, by 70 points of score."
     )
     assert compare([run], "pass").comparisons[0].verdict == "unclear"
 

@@ -72,7 +72,7 @@ def test_markdown_keeps_hostile_text_in_code_spans(export):
 
 
 def test_markdown_fits_in_a_pull_request_comment(export):
-    records = [record(f"{'t' * 500}{n}", "a" * 500, "error", error="e" * 5000) for n in range(300)]
+    records = [record(f"{n}{'t' * 500}", "a" * 500, "error", error="e" * 5000) for n in range(300)]
     text = export(records, "markdown")
     assert len(text) < 65_536
     assert "The other 250" in text

@@ -9,6 +9,7 @@ from scipy import stats
 from fairtrial.report.comparison import sides, within
 from fairtrial.report.difference import paired, unpaired
 from fairtrial.report.intervals import clustered, wilson
+from fairtrial.report.statistics import ranked, summarize
 from tests.support.stored_runs import results
 
 WORLDS = 2000
@@ -105,7 +106,7 @@ def verdicts(random, rates, tasks):
         for agent, rate in enumerate(rates)
         for trial in results(f"agent-{agent}", [random.random() < rate for _ in range(tasks)])
     ]
-    return list(within(sides("run", records, "pass"), "pass"))
+    return list(within(sides("run", records, ranked(summarize(records))), "pass"))
 
 
 def test_five_equal_agents_share_one_chance_of_a_false_alarm():

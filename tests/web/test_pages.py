@@ -65,9 +65,7 @@ def is_drawn(image):
 
 def test_from_the_leaderboard_to_the_evidence(suite, open_run, page):
     open_run(suite)
-    expect(
-        page.get_by_text("strong is better than weak on 12 tasks, by 83 points.")
-    ).to_be_visible()
+    expect(page.get_by_text("strong is better than weak on 12 tasks, by 83 points")).to_be_visible()
     expect(page.get_by_text("No sandbox.")).to_be_visible()
     expect(page.locator(".leaderboard tbody tr")).to_contain_text(["100%76\u2013100%", "2/12"])
     expect(page.get_by_role("img", name="Pass rate against cost").locator("circle")).to_have_count(
@@ -77,7 +75,7 @@ def test_from_the_leaderboard_to_the_evidence(suite, open_run, page):
     expect(page.locator(".grid tbody tr")).to_have_count(10)
 
     page.get_by_role("link", name="Compare").click()
-    page.get_by_text("10 tasks only strong passed").click()
+    page.get_by_text("10 tasks that only strong passed").click()
     expect(page.locator(".tasks li")).to_have_count(10)
 
     page.get_by_role("link", name="Overview").click()

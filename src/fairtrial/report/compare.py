@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from fairtrial.model import FORMAT, InputError, Problem
-from fairtrial.report.comparison import Comparison, between, sides, usual_measure, within
-from fairtrial.report.statistics import By
+from fairtrial.report.comparison import Comparison, Side, between, sides, usual_measure, within
+from fairtrial.report.statistics import By, ranked, summarize
 from fairtrial.report.text import UNKNOWN, Rows, aligned, one_line, percent, plural
 from fairtrial.store import RunFolder
 
@@ -31,11 +31,7 @@ class Findings(Struct, frozen=True, kw_only=True):
 def compare(folders: Sequence[RunFolder], by: By | None = None) -> Findings:
     """The agents of one run with each other, or later runs with the first."""
     by = by or usual_measure(folders[0].info().door)
-    runs = [sides(folder.id, folder.records(), by) for folder in folders]
-    for folder, agents in zip(folders, runs, strict=True):
-        if not agents:
-            fix = f"Finish it with: fairtrial resume {folder.id}"
-            raise InputError(Problem(f"run {folder.id} has no finished trial", fix=fix))
+    runs = [_agents(folder, by) for folder in folders]
     first, *later = runs
     if not later and len(first) == 1:
         fix = "Name a second run to compare it with."
@@ -53,6 +49,13 @@ def compare(folders: Sequence[RunFolder], by: By | None = None) -> Findings:
     if len(found) > 1:
         notes.append(f"The intervals are widened so that all {len(found)} hold together at 95%.")
     return Findings(runs=tuple(f.id for f in folders), by=by, comparisons=found, notes=notes)
+
+
+def _agents(folder: RunFolder, by: By) -> list[Side]:
+    if not (records := folder.records()):
+        fix = f"Finish it with: fairtrial resume {folder.id}"
+        raise InputError(Problem(f"run {folder.id} has no finished trial", fix=fix))
+    return sides(folder.id, records, ranked(summarize(records), by))
 
 
 def findings_text(findings: Findings) -> str:
@@ -76,8 +79,8 @@ def difference_rows(comparisons: Sequence[Comparison]) -> Rows:
 def details(each: Comparison) -> Iterator[str]:
     other = each.baseline if each.baseline_run == each.candidate_run else "the baseline"
     lists = [
-        (f"only {each.candidate} passed", [flip.task for flip in each.gained]),
-        (f"only {other} passed", [flip.task for flip in each.lost]),
+        (f"that only {each.candidate} passed", [flip.task for flip in each.gained]),
+        (f"that only {other} passed", [flip.task for flip in each.lost]),
         ("defined differently on the two sides", each.changed),
         ("left out, as not graded on both sides", each.unpaired),
     ]

@@ -13,14 +13,13 @@ from msgspec import Struct
 from fairtrial.model import Record
 from fairtrial.report.difference import Difference, paired, unpaired
 from fairtrial.report.statistics import (
+    AgentSummary,
     By,
     Measure,
     graded,
     group,
     passing,
-    ranked,
     score,
-    summarize,
 )
 from fairtrial.report.text import plural
 
@@ -75,12 +74,13 @@ def usual_measure(door: str) -> By:
     return "score" if door == "bench" else "pass"
 
 
-def sides(run: str, records: Sequence[Record], by: By) -> list[Side]:
-    """A run's agents, best first."""
+def sides(run: str, records: Sequence[Record], ranking: Iterable[AgentSummary]) -> list[Side]:
+    """The agents that have a record, in the order of `ranking`."""
     by_agent = group(records, lambda record: record.agent)
     return [
         Side(run, summary.agent, group(by_agent[summary.agent], lambda record: record.task))
-        for summary in ranked(summarize(records), by)
+        for summary in ranking
+        if summary.trials
     ]
 
 
@@ -117,7 +117,7 @@ def _compare(old: Side, new: Side, by: By, count: int) -> Comparison:
         candidate_run=new.run,
         by=by,
         verdict=verdict,
-        summary=_words(old, new, gap, before),
+        summary=_words(old, new, by, gap, before),
         tasks=len(shared),
         baseline_mean=fmean(map(fmean, before)) if gap else None,
         candidate_mean=fmean(map(fmean, after)) if gap else None,
@@ -147,21 +147,22 @@ def _trials_needed(gap: Difference, tasks: list[list[float]]) -> int:
     return gap.needed * (round(fmean(map(len, tasks))) if len(tasks) > 1 else 1)
 
 
-def _words(old: Side, new: Side, gap: Difference | None, tasks: list[list[float]]) -> str:
+def _words(old: Side, new: Side, by: By, gap: Difference | None, tasks: list[list[float]]) -> str:
     first, second = new.agent, old.agent
     if old.run != new.run:
         second = "its baseline" if old.agent == new.agent else f"the baseline's {old.agent}"
     if gap is None:
         return f"No task was graded for both {first} and {second}."
     where = "this one task" if len(tasks) == 1 else plural(len(tasks), "task")
+    measure = "score" if by == "score" else "pass rate"
     points = plural(round(gap.gap * 100), "point")
     if (verdict := _verdict(gap)) != "unclear":
-        return f"{first} is {verdict} than {second} on {where}, by {points}."
+        return f"{first} is {verdict} than {second} on {where}, by {points} of {measure}."
     effort = plural(_trials_needed(gap, tasks), "trial") + " each"
     if len(tasks) > 1:
         effort += f", over {plural(gap.needed, 'task')}"
     return (
-        f"The data cannot tell {first} from {second} on {where}. "
+        f"The data cannot tell {first} from {second} by {measure} on {where}. "
         f"A true gap of {points} would take about {effort}."
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -55,7 +56,7 @@ def _standings(info: RunInfo, records: Sequence[Record]) -> Iterator[str]:
         [header, *([code_span(agent), *figures] for agent, *figures in rows)], figures=True
     )
     yield from caveats(summaries)
-    agents = sides(info.id, records, by)
+    agents = sides(info.id, records, summaries)
     leads = islice(within(agents, by), min(len(agents) - 1, _MOST_ROWS))
     if lines := [f"- {_plain(each.summary)}" for each in leads]:
         yield "\n".join(lines)
@@ -66,18 +67,20 @@ def _trouble(records: Sequence[Record]) -> Iterator[str]:
     if not listed:
         return
     yield f"<details><summary>{plural(len(listed), 'trial')} not passed or flagged</summary>"
-    rows = [
-        [
+    alike = Counter(
+        (
             code_span(r.task),
             code_span(r.agent),
             r.status,
-            code_span("; ".join([*reasons(r), *r.flags])),
-        ]
-        for r in listed[:_MOST_ROWS]
-    ]
-    yield markdown_table([["task", "agent", "status", "why"], *rows])
-    if len(listed) > _MOST_ROWS:
-        yield f"The other {len(listed) - _MOST_ROWS:,} are in the HTML and CSV reports."
+            code_span("; ".join([*r.flags, *reasons(r)])),
+        )
+        for r in listed
+    )
+    shown = list(alike.items())[:_MOST_ROWS]
+    rows = [[*cells, str(count)] for cells, count in shown]
+    yield markdown_table([["task", "agent", "status", "why", "trials"], *rows])
+    if left := len(listed) - sum(count for _, count in shown):
+        yield f"The other {left:,} are in the HTML and CSV reports."
     yield "</details>"
 
 
@@ -87,6 +90,3 @@ def _plain(sentence: str) -> str:
     return " ".join(
         w if re.fullmatch(r"[^\W_](?:[^\W_]|[-',])*\.?", w) else code_span(w) for w in words
     )
-
-
-_code, _table = code_span, markdown_table

@@ -72,7 +72,7 @@ def run_page(folder: RunFolder) -> dict[str, Any]:
         "by": by,
         "agents": summaries,
         "caveats": caveats(summaries),
-        "lead": next(within(sides(folder.id, records, by), by), None),
+        "lead": next(within(sides(folder.id, records, summaries), by), None),
         "trials": rows,
         "checks": _checks(records) if len({row.task for row in rows}) == 1 else [],
         "ml": model_page(info),

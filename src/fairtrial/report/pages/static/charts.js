@@ -45,15 +45,16 @@ export function text(classes, x, y, words, attributes = {}) {
   return svg(`text${classes}`, { x: `${x}%`, y: `${y}%`, ...attributes }, words);
 }
 
-/** Names beside `{x, y, name, style}` points, moved down where they would cover each other. */
+/** Names beside `{x, y, name, style}` points, moved where they would cover each other. */
 export function labels(points) {
   const placed = [];
   return points.toSorted((a, b) => a.y - b.y).map(({ x, y, name, style }) => {
     const leftwards = x > 70;
     const start = leftwards ? x - LABEL_WIDTH : x;
     const near = placed.filter((other) => Math.abs(other.start - start) < LABEL_WIDTH);
-    const top = Math.max(y, ...near.map((other) => other.top + LABEL_HEIGHT));
-    if (top > 100) return null;
+    const isFree = (top) => top <= 100 && near.every((other) => Math.abs(other.top - top) >= LABEL_HEIGHT - 0.1);
+    const top = [0, 1, -1, 2, -2, 3, -3].map((step) => y + step * LABEL_HEIGHT).find(isFree);
+    if (top === undefined) return null;
     placed.push({ start, top });
     const words = name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL)}…` : name;
     return text(".label", x, top, words, { style, dx: leftwards ? -10 : 10, "text-anchor": leftwards && "end" });

@@ -21,13 +21,12 @@ export function launchPage(chosen) {
       return { names, name, task: name && (await get(["task"], { name })) };
     },
     live: () => false,
-    draw: (data, ui) => [
+    draw: (data, ui) => h("div.stack.launch",
       h("div.heading", h("div", h("h1", "New run"),
         h("p.muted", "Each model works on the task in a sealed workspace of its own."))),
       data.task ? form(data, ui) : empty("No task folder was found",
         h("p", "A task is a folder with a PRD.md, up to three levels below the one where the viewer was started."),
-        h("pre", "mkdir my-task\necho 'Build a to-do app.' > my-task/PRD.md")),
-    ],
+        h("pre", "mkdir my-task\necho 'Build a to-do app.' > my-task/PRD.md"))),
   };
 }
 
@@ -50,7 +49,7 @@ function form({ names, name, task }, ui) {
   const onchange = (event) => location.assign(link("new", event.target.value));
   const graded = task.graded ? "graded by its features" : "no features.yaml, so nothing is graded";
   const prompt = `Leave it empty to ask for what is in ${task.files.join(" and ") || "the task files"}.`;
-  return h("form.stack.launch", { onsubmit },
+  return h("form.stack", { onsubmit },
     card("Task", [...task.files, graded].join(" · "), h("div.fields",
       field(".wide", "Folder", select({ name: "task", onchange }, names.map((each) => [each, each]), name)),
       field(".wide", "Prompt", h("textarea", { name: "prompt", rows: 3, placeholder: prompt })))),
@@ -77,11 +76,11 @@ function options() {
   const number = (label, name, placeholder, min, step = 1) =>
     field("", label, h("input", { type: "number", name, placeholder, min, step }));
   return card("Options", null, h("div.fields",
-    number("Attempts for each model", "repeat", 1, 1),
+    number("Attempts", "repeat", 1, 1),
     number("Trials at once", "workers", 2, 1),
-    number("Time limit, in seconds", "timeout", 1800, 0, "any"),
-    number("Retries after an error", "retries", 2, 0),
-    number("Budget, in dollars", "budget", "none", 0.01, "any"),
+    number("Time limit (seconds)", "timeout", 1800, 0, "any"),
+    number("Retries on error", "retries", 2, 0),
+    number("Budget (dollars)", "budget", "none", 0.01, "any"),
     field("", "Network", select({ name: "network" }, NETWORKS)),
     field(".double", "Start each workspace", select({ name: "start" }, STARTS)),
     field("", "Label", h("input", { name: "label", placeholder: "benchmark" })),

@@ -17,7 +17,9 @@ export function overview(run, ui) {
   if (run.info.door === "ml") return taskGrid(run, ui);
   return [
     h("div.stack", verdict(run), run.agents.some((s) => s.trials) && leaderboard(run)),
-    h("div.columns", h("div.stack", checkGrid(run, ui), taskGrid(run, ui)), scatter(run)),
+    h("div.columns.results", { style: `--agents: ${run.agents.length}` },
+      h("div.stack", checkGrid(run, ui), taskGrid(run, ui)),
+      scatter(run)),
   ];
 }
 

@@ -54,7 +54,8 @@ function warnings({ info, record }) {
   return [
     unsealed(info),
     said("bad", record?.status === "error" ? "Not the agent's fault: " : "Stopped: ", record?.error),
-    record?.flags.map((flag) => said("warn", "Flag: ", flag)),
+    record?.flags.length > 0 && notice("warn",
+      h("strong", "Flags"), h("ul.flags", record.flags.map((flag) => h("li.lines", flag)))),
   ];
 }
 
@@ -83,7 +84,7 @@ function check(each, files, path) {
   return h("article.check", sign(status),
     h("div",
       h("h3", each.name, h("span.muted.small", notes.filter(Boolean).join(" · "))),
-      each.reason && h("div.reason.lines", each.reason),
+      each.reason && h(each.reason.trim().includes("\n") ? "pre" : "p", each.reason),
       h("div.pictures", evidence.filter((file) => file.image).map((file) =>
         picture([...path, "files", file.name], file.name.split("/").pop()))),
       fileList(evidence.filter((file) => !file.image), path),
