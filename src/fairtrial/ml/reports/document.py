@@ -14,9 +14,9 @@ from fairtrial.model import printable
 from fairtrial.report.text import clipped, duration, one_line, plural
 
 LONGEST_FIELD = 6000
-MOST_FIELDS = 30
+MOST_FIELDS, MOST_ITEMS = 30, 4
 _UNDEFINED = "n/a"
-_LABELS = {"id_to_sample_info": "Ids and samples", "val_path": "Validation path"}
+_LABELS = {"id_to_sample_info": "Ids and samples"}
 _ABOUT = {
     "train": "Train rows were used to fit the model.",
     "validation": "The agent could see the validation labels.",
@@ -72,7 +72,7 @@ def number(value: float | None) -> str:
     """Three decimals for the usual scores, and about four digits for any other."""
     if value is None:
         return _UNDEFINED
-    if value == 0 or 0.01 <= abs(value) < 10:
+    if -10 < value <= 0 or 0.01 <= value < 10:
         return f"{value:.4f}" if 0.9995 <= value < 1 else f"{value:.3f}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.4g}"
 
@@ -93,7 +93,8 @@ def _summary(report: IterationReport) -> Iterator[str]:
     if test := splits.get("test"):
         interval = test.intervals.get(metric)
         within = f" (95% interval {_span(interval)})" if interval else ""
-        yield f"On {plural(test.rows, 'test row')}, {metric} is {number(test.scores[metric])}{within}."
+        rows, score = plural(test.rows, "test row"), number(test.scores[metric])
+        yield f"On {rows}, {metric} is {score}{within}."
         if test.trivial:
             yield f"A trivial predictor scores {number(test.trivial[metric])}."
     if report.final_model:
@@ -113,7 +114,7 @@ def _table(splits: tuple[SplitScores, ...], metrics: list[str]) -> list[list[str
         columns.append([split.name.capitalize(), f"{split.rows:,}", *scores])
         if split.intervals:
             columns.append(
-                ["95% interval", "", *(_span(split.intervals[name]) for name in metrics)]
+                ["Its 95% interval", "", *(_span(split.intervals[name]) for name in metrics)]
             )
         if split.trivial:
             columns.append(["Trivial", "", *(number(split.trivial[name]) for name in metrics)])
@@ -139,7 +140,7 @@ def _section(step: tuple[str, dict[str, Any]]) -> Section:
     fields = [
         (_label(key), _text(_value(value)))
         for key, value in payload.items()
-        if value not in (None, "", [], {}) and key != "metrics" and not key.startswith("path_to_")
+        if value not in (None, "", [], {}) and key != "metrics" and "path" not in key.split("_")
     ]
     return Section(_label(name), fields[:MOST_FIELDS])
 
@@ -152,7 +153,8 @@ def _value(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ", ".join(value)
+        more = f" and {len(value) - MOST_ITEMS:,} more" if len(value) > MOST_ITEMS else ""
+        return ", ".join(value[:MOST_ITEMS]) + more
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

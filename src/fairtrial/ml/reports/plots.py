@@ -88,7 +88,7 @@ class _Curves:
                 if hits[-1] and false[-1]:
                     self.lines.append((*key, hits, false))
         self.has_legend = len(labels) <= 10
-        self.about = "on each split, for the second class"
+        self.about = f"on each split, with class {max(labels)} as positive"
         if not self.is_binary:
             self.about = f"on the {main} rows, for each class against the rest"
 
@@ -202,7 +202,7 @@ def _history(report: IterationReport, axes: Axes) -> str:
 
 
 def _label(k: int, names: dict[int, str]) -> str:
-    """A class's name, or its number where the plots' font, which ends at Cyrillic, cannot draw it."""
+    """A class's name, or its number if the name is in a script that the font may lack."""
     name = one_line(names.get(k, ""))
     if not name or max(name) > "\u04ff":
         return str(k)

@@ -33,7 +33,7 @@
   ..report.facts.map(((label, value)) => (text(grey, label), wrapped(value))).flatten(),
 ))
 
-#report.summary
+#block(above: 1.4em, below: 1.2em, report.summary)
 
 #for note in report.notes {
   let bar = (left: 2pt + rgb("#d55e00"))
@@ -45,6 +45,7 @@
   set text(9pt)
   // The row after the counts is that of the run's own metric.
   show table.cell: it => if it.y in (0, 2) { strong(it) } else { it }
+  show figure: set block(above: 1.5em, below: 2em)
   figure(
     caption: report.caption,
     table(
