@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import ctypes
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from fairtrial.store import to_json, write_atomically
-
-StrPath = str | os.PathLike[str]
+from fairtrial.store import remove, to_json, write_atomically
+from fairtrial.store.blobs import copy_file
 
 _AT_FDCWD = -100
 _EXCHANGE = 2
 
 
-def walk(folder: StrPath, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """All that is under a folder, with its path from there. Parents come first; links are not
-    followed."""
-    pending = [(os.fspath(folder), prefix)]
+def walk(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """All under a folder, with its path from there, parents first. No link is followed."""
+    pending = [(os.fspath(folder), "")]
     while pending:
         path, above = pending.pop()
         with os.scandir(path) as entries:
@@ -32,12 +29,12 @@ def walk(folder: StrPath, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[s
                     pending.append((entry.path, f"{above}{entry.name}/"))
 
 
-def link(source: StrPath, target: StrPath) -> None:
+def link(source: str, target: str) -> None:
     """Share a file that is never changed in place, or copy it where that cannot be done."""
     try:
         os.link(source, target)
     except OSError:
-        shutil.copy2(source, target)
+        copy(source, target)
 
 
 def link_tree(source: Path, target: Path, without: tuple[str, ...] = ()) -> None:
@@ -55,30 +52,46 @@ def link_tree(source: Path, target: Path, without: tuple[str, ...] = ()) -> None
             link(entry.path, f"{target}/{path}")
 
 
-def remove(path: Path) -> None:
-    """Delete whatever is there. A folder is gone from its place at once, never half there."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    doomed = path.with_name(f".{path.name}.removed")
-    _delete(doomed)
-    path.rename(doomed)
-    _delete(doomed)
+def copy(source: str, target: str) -> None:
+    """Copy a file with its mode and time. Holes stay holes."""
+    with open(source, "rb") as reader, open(target, "xb") as writer:
+        facts = os.fstat(reader.fileno())
+        copy_file(reader.fileno(), writer.fileno(), facts.st_size)
+    os.chmod(target, facts.st_mode & 0o777)
+    os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+
+
+def irregular(folder: Path) -> list[str]:
+    """The paths of all that is neither a file nor a folder, such as links."""
+    return [
+        path
+        for path, entry in walk(folder)
+        if not entry.is_file(follow_symlinks=False) and not entry.is_dir(follow_symlinks=False)
+    ]
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder so that a crash cannot leave half of it under its name."""
+    doomed = folder.with_name(f".{folder.name}.removed")
+    remove(doomed)
+    with suppress(FileNotFoundError):
+        folder.rename(doomed)
+    remove(doomed)
 
 
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
     """Give an empty folder to fill, which then takes the place of `folder` in one step."""
     draft = folder.with_name(f".{folder.name}.partial")
-    _delete(draft)
+    remove(draft)
     draft.mkdir(parents=True)
     try:
         yield draft
         if not (folder.exists() and _exchange(draft, folder)):
-            remove(folder)
+            discard(folder)
             draft.rename(folder)
     finally:
-        _delete(draft)
+        remove(draft)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -92,8 +105,3 @@ def _exchange(one: Path, other: Path) -> bool:
     if hasattr(libc, "renameat2"):
         return bool(libc.renameat2(_AT_FDCWD, first, _AT_FDCWD, second, _EXCHANGE) == 0)
     return hasattr(libc, "renamex_np") and libc.renamex_np(first, second, _EXCHANGE) == 0
-
-
-def _delete(folder: Path) -> None:
-    if os.path.lexists(folder):
-        shutil.rmtree(folder)

@@ -69,7 +69,7 @@ class Conversion:
         for split, file in self.source.splits.items():
             table = flat.open_flat(file, self.metadata)
             folder = self.folders[split] / "input"
-            _, found = flat.convert(table, split, self.metadata, folder, self.found)
+            found = flat.convert(table, split, self.metadata, folder, self.found)
             if found is None:
                 fix = "Every split needs labels. `fairtrial ml predict` takes a file without."
                 raise InputError(Problem(f"has no column '{label_column}'", str(file), 1, fix))

@@ -45,8 +45,8 @@ def name_columns(table: Table, metadata: Metadata) -> tuple[str, tuple[str, ...]
 
 def convert(
     table: Table, split: str, metadata: Metadata, folder: Path, found: Findings
-) -> tuple[list[str], Labels | None]:
-    """Write `folder/data.csv`, without the label. Gives the ids, and the labels if there are any."""
+) -> Labels | None:
+    """Write `folder/data.csv`, without the label. Gives the labels, if there are any."""
     id_at, label_at = _id_position(table, metadata), table.find(metadata.label_column or "")
     positions = [_position(table, name, "training input") for name in metadata.input_columns]
     columns = table.columns(*range(len(table.header)))
@@ -59,9 +59,9 @@ def convert(
     folder.mkdir(parents=True)
     write_table(folder / "data.csv", ["id", *names], zip(ids, *inputs, strict=True))
     if label_at is None:
-        return ids, None
+        return None
     numeric = label_at == table.find("numeric_label")
-    return ids, Labels(table, ids, columns[label_at], label_at, numeric)
+    return Labels(table, ids, columns[label_at], label_at, numeric)
 
 
 def _id_position(table: Table, metadata: Metadata) -> int | None:

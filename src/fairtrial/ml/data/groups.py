@@ -19,6 +19,8 @@ from fairtrial.ml.data.features import Features, Hashes, hashes
 Groups = NDArray[np.intp]
 """For each row, the first row of its group."""
 
+_MOST_IDENTICAL, _MOST_ALIKE = 0.25, 0.05
+"""The largest share of all rows that one group may hold."""
 _CELL = 0.25
 """Numbers are close if they share a cell of this many standard deviations, on one of some grids."""
 _GRIDS = 8
@@ -43,15 +45,20 @@ def find_groups(features: Features, declared: NDArray[np.object_] | None) -> Gro
     if declared is not None:
         groups = np.where(declared == "", groups, first_alike(declared))
     columns = features.columns
-    tests: list[tuple[Iterable[Groups], float]] = [([first_alike(features.identities())], 0.25)]
-    if len(columns.columns) or features.looks.any():
-        tests.append((_close_rows(features, spare_one=False), 0.05))
-    else:
-        tests.clear()
+    if not features.identities().any():
+        return groups
+    tests: list[tuple[Iterable[Groups], float]] = [
+        ([first_alike(features.identities())], _MOST_IDENTICAL),
+        (_close_rows(features, spare_one=False), _MOST_ALIKE),
+    ]
     if _FEWEST_TO_SPARE_ONE <= len(columns.columns) <= _MOST_TO_SPARE_ONE:
-        tests.append((_close_rows(features, spare_one=True), 0.05))
+        tests.append((_close_rows(features, spare_one=True), _MOST_ALIKE))
     if long := [name for name in columns if _is_long_text(columns[name])]:
-        tests.append((_similar_texts(columns[long]), 0.05))
+        tests.append((_similar_texts(columns[long]), _MOST_ALIKE))
+    if len(long) > 1:
+        # In paired data, one target may come with several partners.
+        varied = (name for name in long if columns[name].nunique() > count / 2)
+        tests += ((_similar_texts(columns[[name]]), _MOST_ALIKE) for name in varied)
     for links, largest_share in tests:
         joined = _join(chain([groups], links), count)
         too_large = np.bincount(joined)[joined] > max(largest_share * count, 4)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import os
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, compress, islice, repeat
+from itertools import chain, compress, islice, pairwise, repeat
 from pathlib import Path
 
 from fairtrial.formats.tables import Table
@@ -43,7 +43,7 @@ class KeyedTable:
 
     def lines(self, wanted: Collection[str], *, with_header: bool) -> Iterator[str]:
         starts = self._starts
-        lengths = [end - start for start, end in zip(starts, starts[1:], strict=False)]
+        lengths = [end - start for start, end in pairwise(starts)]
         keep = [name in wanted for name in self.ids]
         each_line = chain(chain.from_iterable(map(repeat, keep, lengths)), repeat(keep[-1]))
         with open(self.table.path, encoding="utf-8", newline="") as file:

@@ -70,8 +70,7 @@ def encode(
 ) -> tuple[dict[str, list[float]], dict[str, int] | None]:
     """Each split's labels as numbers, and the number of each class."""
     if metadata.task_type == "regression":
-        values = {name: of.table.numbers(of.cells, of.position) for name, of in splits.items()}
-        return values, None
+        return {name: as_numbers(labels, metadata) for name, labels in splits.items()}, None
     public = [labels for name, labels in splits.items() if name != "test"]
     mapping = metadata.label_to_scalar or _number_classes(public)
     encoded = {name: _apply(mapping, labels, metadata) for name, labels in splits.items()}
@@ -79,6 +78,13 @@ def encode(
         fix = "Classification needs two classes or more."
         raise InputError(Problem("all rows have the same label", public[0].table.path, fix=fix))
     return encoded, mapping
+
+
+def as_numbers(labels: Labels, metadata: Metadata) -> list[float]:
+    """For a task whose classes, if it has any, are already numbered."""
+    if metadata.label_to_scalar:
+        return _apply(metadata.label_to_scalar, labels, metadata)
+    return labels.table.numbers(labels.cells, labels.position)
 
 
 def number(text: str) -> float | None:

@@ -54,6 +54,7 @@ class Overrides(Struct, frozen=True, omit_defaults=True):
 
     task_type: str | None = None
     label_column: str | None = None
+    label_to_scalar: dict[str, int] | None = None
 
 
 def read_metadata(file: Path, overrides: Overrides, found: Findings) -> Metadata:
@@ -79,6 +80,7 @@ def read_metadata(file: Path, overrides: Overrides, found: Findings) -> Metadata
             found.error(message, written, "label_to_scalar", "Keep one or the other.")
         mapping = {negative: 0, positive: 1}
     found.raise_problems()
+    mapping = overrides.label_to_scalar or mapping
     if task_type is None:
         fix = "Set it to classification or regression there, or pass --task-type."
         raise InputError(Problem("the task_type is not given", str(file), fix=fix))

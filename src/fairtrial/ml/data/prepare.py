@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from fairtrial import __version__
 from fairtrial.ml.data.metadata import Metadata, Overrides
-from fairtrial.ml.data.source import Source, stamp
-from fairtrial.ml.folders import building, remove, walk, write_json
+from fairtrial.ml.data.source import SPLITS, Source, stamp
+from fairtrial.ml.folders import building, discard, walk, write_json
 from fairtrial.model import InputError, Problem
 from fairtrial.store import from_json, locked
 
@@ -38,13 +38,27 @@ class Prepared(Struct, frozen=True):
     metadata: Metadata
     receipt: Receipt
 
+    def describe(self) -> Iterator[str]:
+        metadata = self.metadata
+        counts = ((split, metadata.splits.get(f"{split}_rows")) for split in SPLITS)
+        rows = ", ".join(f"{count:,} {split}" for split, count in counts if count)
+        classes = f" with {len(metadata.classes)} classes" if metadata.classes else ""
+        yield f"{self.public.name}: {metadata.task_type}{classes}. Rows: {rows}"
+        yield from (f"Note: {note}" for note in self.receipt.notes)
+        yield f"Prepared in {self.public}" + f" and {self.hidden}" * self.hidden.exists()
+
+
+def locate(name: Path) -> Path:
+    """A dataset is named by its folder or, as in Agentomics, by its name in `datasets/`."""
+    return "datasets" / name if not name.exists() and ("datasets" / name).is_dir() else name
+
 
 @contextmanager
 def prepared(folder: Path, project: Path, overrides: Overrides) -> Iterator[Prepared]:
     """The prepared form of a dataset, made anew if either has changed. It holds still meanwhile."""
     source, name = Source(folder), folder.resolve().name
     public, hidden = project / PUBLIC / name, project / HIDDEN / name
-    if public.resolve().is_relative_to(folder.resolve()) or public.resolve() == folder.resolve():
+    if public.resolve().is_relative_to(folder.resolve()):
         fix = "Run fairtrial from the folder above, on the dataset as you laid it out."
         raise InputError(Problem("would hold its own prepared copy", str(folder), fix=fix))
     try:
@@ -76,7 +90,7 @@ def _convert(source: Source, overrides: Overrides, public: Path, hidden: Path) -
     with building(public) as new_public, building(hidden) as new_hidden:
         notes = Conversion(source, overrides, new_public, new_hidden).run()
     if "test" not in source.splits:
-        remove(hidden)
+        discard(hidden)
     return tuple(notes)
 
 

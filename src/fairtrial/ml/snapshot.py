@@ -1,0 +1,43 @@
+"""`best_iteration_snapshot/`: a model that needs nothing else in the workspace or the store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fairtrial.ml.folders import building, link_tree
+from fairtrial.ml.layout import ARTIFACTS, ENVIRONMENT, STATE, Iteration, read
+from fairtrial.ml.scripts import Model
+from fairtrial.ml.study import Study
+
+_MEMBERS = "ensemble"
+
+
+def keep_best(study: Study) -> None:
+    """Make the snapshot that of the best iteration, unless it is."""
+    ranked, file = study.ranked(), study.layout.best / STATE
+    if ranked and not (file.exists() and read(file, Iteration) == ranked[0]):
+        best = {ranked[0].iteration: study.model(ranked[0])}
+        write_snapshot(study.layout.best, best)
+
+
+def write_snapshot(folder: Path, members: Mapping[int, Model]) -> None:
+    """The first member lies at the top, and any others in `ensemble/`. Files are shared."""
+    with building(folder) as draft:
+        for rank, (number, model) in enumerate(members.items()):
+            place = draft / _MEMBERS / f"iteration_{number}" if rank else draft
+            own = (
+                ARTIFACTS,
+                ENVIRONMENT,
+                _MEMBERS,
+                "test_metrics.json",
+                "eval_predictions_test.csv",
+            )
+            link_tree(model.folder, place, without=own)
+            link_tree(model.artifacts, place / ARTIFACTS)
+            link_tree(model.environment, place / ENVIRONMENT)
+
+
+def members_of(folder: Path) -> Sequence[Model]:
+    places = [folder, *sorted(folder.glob(f"{_MEMBERS}/iteration_*"))]
+    return [Model.at(place, place / ENVIRONMENT) for place in places]
