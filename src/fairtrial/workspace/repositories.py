@@ -17,6 +17,7 @@ from fairtrial.model import HarnessError, InputError, Problem, Repository
 from fairtrial.store import locked
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}", re.IGNORECASE)
+_STALLED_SECONDS = 300
 _REMOTE_HEAD = "refs/fairtrial/HEAD"
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # Set inside git's own hooks, where they would point every command at the user's repository.
@@ -42,7 +43,7 @@ class GitError(HarnessError):
     """What git said when it failed, without any login."""
 
 
-def git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}) -> str:
+def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
     """Run git on the host. Never give it a folder that an agent touched: its settings run code."""
     inherited = {k: v for k, v in os.environ.items() if not _OUTER_REPOSITORY.fullmatch(k)}
     try:
@@ -50,14 +51,13 @@ def git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] =
             ["git", "-C", str(folder), *arguments],
             input=stdin,
             capture_output=True,
-            errors="surrogateescape",
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", **env},
         )
     except FileNotFoundError:
         raise InputError(Problem("git is not on PATH", fix="Install git 2.32 or newer.")) from None
     if done.returncode:
-        raise GitError(without_login(" ".join(done.stderr.split())))
-    return done.stdout.rstrip("\n")
+        raise GitError(without_login(" ".join(done.stderr.decode(errors="replace").split())))
+    return os.fsdecode(done.stdout).rstrip("\n")
 
 
 def without_login(text: str) -> str:
@@ -133,7 +133,8 @@ def _fetch(repository: Repository, mirror: Path, *arguments: str) -> None:
     # garbage collection no object ever leaves the mirror, and `clone` needs no lock.
     url = ("--config-env", "remote.origin.url=FAIRTRIAL_URL")
     fetch = ("fetch", "--quiet", "--no-auto-gc", "--no-write-fetch-head", "origin")
-    git(mirror, *url, *fetch, *arguments, env={"FAIRTRIAL_URL": repository.url})
+    patience = ("-c", "http.lowSpeedLimit=1", "-c", f"http.lowSpeedTime={_STALLED_SECONDS}")
+    git(mirror, *url, *patience, *fetch, *arguments, env={"FAIRTRIAL_URL": repository.url})
 
 
 def _commit(source: Path, name: str) -> str | None:
@@ -203,7 +204,7 @@ def _copy_history(pin: Pin, destination: Path) -> None:
     quoted = re.sub(r'["\\]', r"\\\g<0>", str(source / "objects"))
     borrowed = {**NO_USER_SETTINGS, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
     pack = ("pack-objects", "--quiet", "--revs", "--delta-base-offset", ".git/objects/pack/pack")
-    git(destination, *pack, stdin=f"{pin.commit}\n", env=borrowed)
+    git(destination, *pack, stdin=f"{pin.commit}\n".encode(), env=borrowed)
 
 
 def holds_later_commits(repository: Path) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 from fairtrial.evals.workspaces.bridge import Function, call_now
 from fairtrial.model import InputError, Paths
+from tests.support.command import SYSTEM_PATH, TOOLS
 
 EXTENSIONS = {
     "evals/module.mjs": """
@@ -134,3 +135,13 @@ def test_a_function_can_be_called_outside_a_run(tmp_path, monkeypatch):
     assert call_now(add, [["a", "b"], ["é", "\ud800"]], {"C": "c"}) == ["abc", "é\ud800c"]
     with pytest.raises(InputError, match="TypeError"):
         call_now(add, [[1, "b"]], {})
+
+
+def test_bun_runs_typescript_that_node_cannot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{TOOLS}/node/bin:{SYSTEM_PATH}")
+    (tmp_path / "x.ts").write_text("enum Size { Small = 3 }\nexport default () => Size.Small")
+    size = Function(str(tmp_path / "x.ts"), ("default",))
+    with pytest.raises(InputError, match="Install Bun"):
+        call_now(size, [[]], {})
+    assert call_now(size, [[]], {"PATH": f"{TOOLS}/bun/bin:{SYSTEM_PATH}"}) == [3]

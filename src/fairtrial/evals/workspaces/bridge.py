@@ -41,7 +41,8 @@ def call(
     reply = f"{stage.paths.control}/{name}.reply"
     request = {"file": function.file, "names": function.names, "fields": function.fields}
     request_file = stage.put(f"{name}.json", json.dumps(request | {"calls": calls, "reply": reply}))
-    argv = (*_caller(stage, function.file), request_file)
+    path = like.env.get("PATH") or stage.environ.get("PATH")
+    argv = (*_caller(stage, function.file, path), request_file)
     access = like.access | Access(reads=(os.path.dirname(function.file),))
     outcome = stage.run(replace(like, argv=argv, access=access))
     called = f"{function.file}:{function.names[0]}"
@@ -80,9 +81,9 @@ def failure(outcome: Outcome) -> str:
     return f"exited with status {outcome.exit_code}" + (f": {printed}" if printed else ".")
 
 
-def python(stage: Stage) -> str:
+def python(path: str | None) -> str:
     """The user's Python, which has the packages that their code needs."""
-    return shutil.which("python3", path=stage.environ.get("PATH")) or sys.executable
+    return shutil.which("python3", path=path) or sys.executable
 
 
 def _tail(text: str) -> str:
@@ -92,13 +93,13 @@ def _tail(text: str) -> str:
     return (text if len(text) <= 2000 else f"…{text[-2000:]}") + hint * needs_hint
 
 
-def _caller(stage: Stage, file: str) -> tuple[str, str]:
+def _caller(stage: Stage, file: str, path: str | None) -> tuple[str, str]:
     """A runtime for the file, and the script that calls into it."""
     if file.endswith(".py"):
-        runtime, script = python(stage), "caller.py"
+        runtime, script = python(path), "caller.py"
     else:
         choices = ("bun", "node") if file.endswith("ts") else ("node", "bun")
-        found = (shutil.which(name, path=stage.environ.get("PATH")) for name in choices)
+        found = (shutil.which(name, path=path) for name in choices)
         runtime, script = next(filter(None, found), ""), "caller.mjs"
         if not runtime:
             raise HarnessError(f"{file} needs Node.js or Bun on PATH. Install one of them.")

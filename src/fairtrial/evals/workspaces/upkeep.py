@@ -26,7 +26,7 @@ class Requirements(Upkeep, frozen=True):
             f"the command {name}" for name in self.commands if not shutil.which(name, path=path)
         ]
         for name in self.modules:
-            argv = (python(site), "-c", "import sys; __import__(sys.argv[1])", name)
+            argv = (python(path), "-c", "import sys; __import__(sys.argv[1])", name)
             if site.run(Command(argv, site.paths.tmp, timeout=120, log="env")).exit_code != 0:
                 missing.append(f"the Python module {name}")
         if missing:
