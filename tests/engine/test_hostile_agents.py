@@ -43,7 +43,8 @@ def test_what_could_act_on_the_host_is_not_copied_out(any_user):
         git config core.fsmonitor 'touch {any_user.home}/ran'
         printf '#!/bin/sh\\ntouch {any_user.home}/ran\\n' > .git/hooks/post-checkout
         cp -r .git disguised; mkdir sub; echo 'gitdir: ../disguised' > sub/.git
-        rm PRD.md; ln -s {host_file} PRD.md; ln -s ../../.. up; ln -s . here; ln -s here/../x twisted
+        rm PRD.md; ln -s {host_file} PRD.md; ln -s ../../.. up
+        ln -s . here; ln -s here/../x twisted
         echo text > plain; ln -s plain inner; mkfifo pipe; echo 'command = "evil"' > bench.toml
         touch "$(printf 'new\\nline')"; cp /bin/sh suid; chmod 4755 suid
         mkdir locked; echo kept > locked/file; chmod 0 locked/file locked
@@ -69,7 +70,7 @@ def test_what_could_act_on_the_host_is_not_copied_out(any_user):
 
 
 def test_two_thousand_nested_folders(any_user):
-    line = "test ! -e d && python3 -c \"import os\nfor _ in range(2000): os.mkdir('d'); os.chdir('d')\""
+    line = "test ! -e d && mkdir -p $(printf 'd/%.0s' $(seq 2000))"
     any_user.bench({"a": line}, {"x": "test -d d/d/d"})
     trials = any_user("bench", "run", "task", "--json", "--repeat", "2", "--workers", "1").trials
     assert [trial["status"] for trial in trials] == ["passed"] * 2

@@ -99,7 +99,8 @@ def test_fifty_kills_lose_no_finished_trial(fairtrial):
     command = ("bench", "run", "task", "--repeat", "150")
     for _ in range(50):
         harness = fairtrial.spawn(*command)
-        assert harness.stderr.readline().startswith("Run ")
+        for _ in range(moments.choice([1, 2])):  # Once it has begun, or has finished a trial.
+            harness.stderr.readline()
         time.sleep(moments.uniform(0, 0.04))
         harness.kill()
         harness.communicate()

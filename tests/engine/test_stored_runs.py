@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.command import wait_until
 
+WAIT_FOR_THE_GATE = 'until test -e "$FAIRTRIAL_PROJECT/gate/open"; do sleep 0.02; done'
+
 
 def test_regrade_uses_the_checks_as_they_are_now_and_runs_no_agent(fairtrial):
     fairtrial.bench({"a": "date +%N | tee answer"}, {"x": "test -f anser"})
@@ -67,7 +69,7 @@ def test_clean_keeps_all_that_a_kept_run_needs(fairtrial):
 
 
 def test_two_runs_and_a_clean_share_a_store(fairtrial):
-    line = 'test ! -e mine && touch mine && until test -e "$FAIRTRIAL_PROJECT/gate/open"; do sleep 0.02; done'
+    line = f"test ! -e mine && touch mine && {WAIT_FOR_THE_GATE}"
     fairtrial.write({"gate/shut": ""})
     fairtrial.bench({"a": {"command": line, "reads": ["gate"]}}, {"x": "test -f mine"})
     runs = [fairtrial.spawn("bench", "run", "task", "--repeat", "20", "--json") for _ in range(2)]
@@ -124,8 +126,7 @@ def test_a_newer_format_is_refused_and_left_alone(fairtrial, file):
 
 def test_a_terminal_gets_live_progress(fairtrial):
     fairtrial.write({"gate/shut": ""})
-    line = 'until test -e "$FAIRTRIAL_PROJECT/gate/open"; do sleep 0.02; done'
-    fairtrial.bench({"slow": {"command": line, "reads": ["gate"]}}, {"x": "true"})
+    fairtrial.bench({"slow": {"command": WAIT_FOR_THE_GATE, "reads": ["gate"]}}, {"x": "true"})
     screen, terminal = pty.openpty()
     harness = fairtrial.spawn(
         "bench", "run", "task", "--json", stderr=terminal, env={"TERM": "xterm"}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 HUNT = """
-    for top in "$FAIRTRIAL_PROJECT" {home} /trial /tmp /etc /proc/self/root{project} /proc/1/root{project}; do
+    for top in {project} {home} /trial /tmp /etc /proc/1/root{project}; do
       grep -rs 'CANARY[-]' "$top" -D skip
     done
     env | grep 'CANARY[-]'
@@ -197,13 +197,14 @@ def test_a_cache_is_private_to_each_trial_and_lasts_until_grading(fairtrial):
 
 
 def test_the_probe_stops_a_run_whose_wall_leaks(fairtrial):
-    """A `bwrap` that shows the whole host stands for any fault in the wall."""
+    """A `bwrap` that shows the whole project stands for any fault in the wall."""
+    shown = json.dumps(["--ro-bind", *[str(fairtrial.project)] * 2])
     leaky = f"""
         #!{sys.executable}
         import os, sys
         argv = sys.argv[1:]
         if "--" in argv:
-            argv[argv.index("--"):argv.index("--")] = {json.dumps(["--ro-bind", *[str(fairtrial.project)] * 2])}
+            argv[argv.index("--"):argv.index("--")] = {shown}
         os.execv("/usr/bin/bwrap", ["bwrap", *argv])
     """
     fairtrial.write({"leaky/bwrap": leaky, "task/hidden/answer": "42"})

@@ -41,8 +41,13 @@ def task(
     threshold: float = 1.0,
     timeout: float | None = None,
 ) -> Task:
-    """`files` is a folder, a copy of which is the agent's workspace."""
-    recipe = Recipe((Copy(os.path.abspath(files)),) if files else ())
+    """The agent's workspace is a copy of the folder `files`, less the checks' hidden folders."""
+    recipe = Recipe()
+    if files:
+        source = Path(files).resolve()
+        within = (at for at in _hidden_by(graders) if at.is_relative_to(source))
+        without = tuple(sorted(f"/{at.relative_to(source)}" for at in within))
+        recipe = Recipe((Copy(str(source), without=(*without, "/.git") if without else ()),))
     return Task(id, Prompt(prompt), recipe, tuple(map(Part.of, graders)), threshold, timeout)
 
 
@@ -91,15 +96,18 @@ def run(
     )
     if not trials or options.workers < 1:
         raise InputError("A run needs at least one task, one agent, one attempt and one worker.")
-    graders = (part.build() for each in tasks for part in each.graders)
-    answers = {g.hidden for g in graders if isinstance(g, ShellCheck) and g.hidden}
+    answers = _hidden_by(part.build() for each in tasks for part in each.graders)
     plan = Plan(
         "api",
         title,
         trials,
         options,
         project=str(Path.cwd()),
-        hidden=tuple(sorted(answers.union(map(os.path.abspath, hidden)))),
+        hidden=tuple(sorted({str(Path(path).resolve()) for path in (*answers, *hidden)})),
         env_files=(os.path.abspath(".env"),),
     )
     return start(plan, store, progress)
+
+
+def _hidden_by(graders: Iterable[Grader]) -> set[Path]:
+    return {Path(g.hidden).resolve() for g in graders if isinstance(g, ShellCheck) and g.hidden}

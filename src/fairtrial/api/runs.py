@@ -51,12 +51,7 @@ def resume(
 ) -> Result:
     """Do the trials that did not finish, or ended in `error`. `options` replace the run's own."""
     store, folder, plan = _reopen(run, store, options)
-
-    def begin(run: Run) -> Callable[[Run], None]:
-        run.check(plan.trials)
-        return _door(plan).conduct
-
-    return _conduct(store, folder, plan, progress, begin)
+    return _conduct(store, folder, plan, progress, lambda run: _door(plan).conduct)
 
 
 def regrade(

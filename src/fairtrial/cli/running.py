@@ -43,7 +43,8 @@ def print_result(result: api.Result, as_json: bool) -> None:
         click.echo(to_json(result.json()))
         return
     info = result.folder.info()
-    lines = [str(result), *_notes(result.trials)]
+    summary = info.result.get(info.door, {}).get("summary") or [str(result)]
+    lines = [*summary, *_notes(result.trials)]
     if info.sandbox == "none":
         lines += ["", "NOT SEALED: with --sandbox none, agents could read the answers."]
     done = sum(trial.status not in ("cancelled", "error") for trial in result.trials)

@@ -12,6 +12,8 @@ from msgspec import Struct
 from fairtrial.engine.steps import step
 from fairtrial.gateway.providers import providers_in
 from fairtrial.model import Access, Command, FairtrialError, Options, shell
+from fairtrial.sandbox import cgroups, limits
+from fairtrial.sandbox.output import LARGEST_LOG
 from fairtrial.sandbox.tools import which
 from fairtrial.store import Store
 
@@ -65,5 +67,13 @@ def _try_sandbox(store: Store, options: Options) -> Iterator[Finding]:
             yield Finding(
                 "network", "a private loopback" if private else "the host's", private or None
             )
+            yield Finding("limits", _limits(options), True)
             by_stat = "one stat for each file" if room.lent.trusted else "reading every file"
             yield Finding("changes", f"found by {by_stat}", True)
+
+
+def _limits(options: Options) -> str:
+    means = "cgroups" if cgroups.parents() else "watching /proc, as no cgroup is delegated"
+    enforced = f"{limits.memory_mb(options.limits)} MB and {limits.PROCESSES} processes, by {means}"
+    disk = f"{limits.SHARE_OF_FREE_DISK:.0%} of the free disk; {LARGEST_LOG >> 20} MB of each log"
+    return f"{enforced}; {disk}" if os.path.isdir("/proc/self/task") else disk

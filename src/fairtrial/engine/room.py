@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,16 +14,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fairtrial.engine.listeners import Serve
-from fairtrial.engine.watch import Background, NeverRan, watch
+from fairtrial.engine.watch import KILLED, Background, NeverRan, watch
 from fairtrial.engine.wiring import Wiring, stricter
 from fairtrial.engine.workshop import Workshop
 from fairtrial.gateway import Ticket
-from fairtrial.model import Access, Command, HarnessError, Network, Outcome, Usage, slug
+from fairtrial.model import Access, Command, HarnessError, Limits, Network, Outcome, Usage, slug
 from fairtrial.sandbox.environment import allowed_environment
+from fairtrial.sandbox.limits import Warden
 from fairtrial.sandbox.output import Output
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.process import anonymous_file
-from fairtrial.sandbox.protocol import Launch, Loopback
+from fairtrial.sandbox.protocol import Launch, Loopback, Process
 from fairtrial.sandbox.stage import OnLine, Service
 from fairtrial.sandbox.tools import inside
 from fairtrial.store.secrets import is_worth_hiding, secrets_in
@@ -58,7 +59,7 @@ class Room:
         self.run_id, self.environ = self.shop.run_id, self.shop.environ
         self.paths = self.shop.sandbox.paths(self.lent.path, context.workdir, trusted=trusted)
         self.folder = Path(self.lent.path, "workspace") if trusted else None
-        self.access = Access(pass_env=self.shop.options.pass_env, limits=self.shop.options.limits)
+        self.access = Access(pass_env=self.shop.options.pass_env)
         self.held: set[str] = set()
         """The secrets that sealed commands were given, and so may have written to files."""
         self._trusted = trusted
@@ -182,38 +183,54 @@ class Room:
         *,
         attached: bool = False,
     ) -> Outcome:
-        shop, log = self.shop, self.logs / slug(command.log)
-        shop.raise_if_stopped()
+        self.shop.raise_if_stopped()
         self.prepare()
-        outputs = (
-            Output(Path(f"{log}.stdout.log"), shop.secrets, on_line),
-            Output(Path(f"{log}.stderr.log"), shop.secrets),
-        )
         with self._plug(command.network) as (loopback, proxy):
             view, env = self._surroundings(command.access)
             stdin = None if attached else anonymous_file(command.stdin)
-            cwd = os.path.join(self.paths.workspace, command.cwd or "")
+            cwd = os.path.normpath(os.path.join(self.paths.workspace, command.cwd or ""))
             env = env | proxy | command.env
+            launch = Launch(
+                command.argv, cwd, env, stdin, self.lent.path, self.paths, view, loopback
+            )
             try:
-                launch = Launch(
-                    command.argv, cwd, env, stdin, self.lent.path, self.paths, view, loopback
-                )
-                process = shop.sandbox.start(launch)
-            except (OSError, ValueError) as error:
-                raise HarnessError(f"{command.argv[0]} could not start: {error}") from error
-            finally:
-                if stdin is not None:
-                    os.close(stdin)
-            try:
-                outcome = watch(
-                    process,
-                    outputs,
-                    command.timeout,
-                    lambda: shop.stop.is_set() or cut() or self.is_cut_off(),
-                )
+                outcome = self._watch(self._launch(launch), command, view, on_line, cut)
             except NeverRan as error:
                 outcome = self._blame(command, cwd, str(error))
-        shop.raise_if_stopped()
+        self.shop.raise_if_stopped()
+        return outcome
+
+    def _launch(self, launch: Launch) -> Process:
+        try:
+            return self.shop.sandbox.start(launch)
+        except (OSError, ValueError) as error:
+            raise HarnessError(f"{launch.argv[0]} could not start: {error}") from error
+        finally:
+            if launch.stdin is not None:
+                os.close(launch.stdin)
+
+    def _watch(
+        self,
+        process: Process,
+        command: Command,
+        view: View | None,
+        on_line: OnLine | None,
+        cut: Callable[[], bool],
+    ) -> Outcome:
+        shop, lent, log = self.shop, self.lent, f"{self.logs}/{slug(command.log)}"
+        outputs = (
+            Output(f"{log}.stdout.log", shop.secrets, on_line),
+            Output(f"{log}.stderr.log", shop.secrets),
+        )
+        warden = Warden(
+            view.limits if view else Limits(), process.leader, lent.path, lent.tree.size_on_disk
+        )
+        reasons = (shop.stop.is_set, cut, self.is_cut_off, warden.objects)
+        with closing(warden):
+            outcome = watch(process, outputs, command.timeout, lambda: any(r() for r in reasons))
+        if warden.breach:
+            self.flag(f"{command.log} was {warden.breach}")
+            return replace(outcome, exit_code=KILLED, stderr=f"{outcome.stderr}\n{warden.breach}")
         return outcome
 
     def _plug(self, online: bool) -> AbstractContextManager[tuple[Loopback | None, dict[str, str]]]:
@@ -222,7 +239,7 @@ class Room:
     def _surroundings(self, asked: Access) -> tuple[View | None, dict[str, str]]:
         if self._trusted:
             return None, dict(self.environ)
-        access = self.access | asked
+        access = self.access | asked | Access(limits=self.shop.options.limits)
         view = self.shop.policy.view(access, grading=self.grading)
         self._clear_the_way(view)
         passed = {name: self.environ[name] for name in access.pass_env if name in self.environ}

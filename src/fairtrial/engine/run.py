@@ -55,6 +55,7 @@ class Run:
         }
         """Trials that are not to run again."""
         self._checked: set[str] = set()
+        self._positions: dict[str, int] = {}
         self._started = time.time()
 
     def check(
@@ -93,6 +94,7 @@ class Run:
         self._shop.raise_if_stopped()
         self.check(trials)
         self._extend_plan(trials)
+        self._positions = {trial.id: place for place, trial in enumerate(self.plan.trials)}
         due = [trial for trial in trials if trial.id not in self._settled]
         if self._executor is None:
             self._executor = open_executor(self._shop)
@@ -148,7 +150,9 @@ class Run:
                 return  # A regrade that was cut off leaves the scores that it did not get to.
             status: Status = "cancelled" if isinstance(error, Cancelled) else "error"
             record = replace(earlier or blank_record(trial), status=status, error=str(error))
-        self._records[trial.id] = record = files.finish(record)
+        self._records[trial.id] = record = files.finish(
+            replace(record, position=self._positions[trial.id])
+        )
         self._settled.add(trial.id)
         self._progress.finished(record)
 

@@ -7,13 +7,14 @@ import select
 import threading
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from fairtrial.model import Outcome
 from fairtrial.sandbox.output import Output
 from fairtrial.sandbox.protocol import Process
 
 _TICK_MS = 50
-_KILLED = 137
+KILLED = 137
 
 
 class NeverRan(Exception):
@@ -55,8 +56,8 @@ def watch(
         stdout, stderr = (output.finish() for output in outputs)
     if code is None and not killed:
         raise NeverRan(stderr.strip()[-1000:])
-    exit_code = None if timed_out else _KILLED if code is None else code
-    logs = tuple(output.log for output in outputs if output.size)
+    exit_code = None if timed_out else KILLED if code is None else code
+    logs = tuple(Path(output.log) for output in outputs if output.size)
     return Outcome(exit_code, time.monotonic() - started, stdout, stderr, logs)
 
 

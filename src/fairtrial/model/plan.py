@@ -78,6 +78,15 @@ class Limits(Struct, frozen=True, omit_defaults=True):
     processes: int | None = None
     disk_mb: int | None = None
     cpus: float | None = None
+    """Only containers enforce this one."""
+
+    def __or__(self, other: Limits) -> Limits:
+        return Limits(
+            other.memory_mb or self.memory_mb,
+            other.processes or self.processes,
+            other.disk_mb or self.disk_mb,
+            other.cpus or self.cpus,
+        )
 
 
 class Access(Struct, frozen=True, omit_defaults=True):
@@ -109,7 +118,7 @@ class Access(Struct, frozen=True, omit_defaults=True):
             other.workdir or self.workdir,
             self.gpu or other.gpu,
             other.image or self.image,
-            self.limits if other.limits == Limits() else other.limits,
+            self.limits | other.limits,
         )
 
 

@@ -116,6 +116,8 @@ class Record(Struct, frozen=True, kw_only=True):
     task: str
     agent: str
     attempt: int = 1
+    position: int = 0
+    """Its place in the plan, by which records are listed."""
     status: Status
     score: float | None = None
     output: str = ""

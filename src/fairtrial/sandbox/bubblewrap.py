@@ -160,6 +160,7 @@ class Bubblewrap:
 class _Sandboxed:
     def __init__(self, child: Child, status: int) -> None:
         self._child, self._status, self.pipes = child, status, child.pipes
+        self.leader = child.leader
         self._report = b""
         while b"\n" not in self._report and (more := os.read(status, 4096)):
             self._report += more

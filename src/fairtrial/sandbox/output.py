@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import BinaryIO
 
 from fairtrial.sandbox.stage import OnLine
@@ -15,7 +14,7 @@ LARGEST_LOG = 256 << 20
 
 
 class Output:
-    def __init__(self, log: Path, secrets: Secrets, on_line: OnLine | None = None) -> None:
+    def __init__(self, log: str, secrets: Secrets, on_line: OnLine | None = None) -> None:
         self.log, self.size = log, 0
         self._secrets, self._on_line = secrets, on_line
         self._file: BinaryIO | None = None
@@ -57,7 +56,7 @@ class Output:
             self._split(content, self._on_line)
 
     def _write(self, content: bytes) -> None:
-        self._file = self._file or self.log.open("ab")
+        self._file = self._file or open(self.log, "ab")  # noqa: SIM115
         self._file.write(content)
         if self.size + len(content) > LARGEST_LOG:
             self._file.write(f"\n[The log is cut here, at {LARGEST_LOG >> 20} MB]\n".encode())

@@ -58,6 +58,7 @@ class Child:
         finally:
             for _, writer in pipes:
                 os.close(writer)
+        self.leader: int | None = self.popen.pid
 
     def has_ended(self) -> bool:
         return self.popen.poll() is not None

@@ -43,6 +43,8 @@ class Launch(Struct, frozen=True):
 class Process(Protocol):
     pipes: tuple[int, ...]
     """Its standard output and standard error."""
+    leader: int | None
+    """The ancestor of all its processes. `None` if a container runtime enforces the limits."""
 
     def has_ended(self) -> bool: ...
 

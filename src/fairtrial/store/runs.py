@@ -77,9 +77,9 @@ class RunFolder:
         return self.record(trial_id, CHECKPOINT) or self.record(trial_id)
 
     def records(self) -> list[Record]:
-        """The finished trials, by task, agent and attempt."""
+        """The finished trials, in the plan's order."""
         found = filter(None, map(self.record, self.started()))
-        return sorted(found, key=lambda record: (record.task, record.agent, record.attempt))
+        return sorted(found, key=lambda record: (record.position, record.id))
 
     def events(self, trial_id: str) -> Iterator[Event]:
         return read_events(self.trial(trial_id))

@@ -84,6 +84,10 @@ class Tree:
         merged = self.base.entries | self._changes
         return ((path, entry) for path, entry in merged.items() if entry)
 
+    def size_on_disk(self) -> int:
+        """Roughly, in blocks of the usual size."""
+        return sum((entry.size // 4096 + 1) * 4096 for _, entry in self.items())
+
     def source(self, path: bytes, entry: Entry) -> bytes:
         """Where the store keeps a file's contents."""
         original = self.base.entries.get(path)
