@@ -69,7 +69,7 @@ class Baseline(Struct, frozen=True):
         }
         _place(seat, outputs | scripts(found, self.metric, self._classes, self.seed))
         score = METRICS[self.metric].of(held_out)
-        seat.notes["baseline"] = {"score": score, "finished": not found.gained}
+        seat.notes["baseline"] = {"score": score, "finished": found.exhausted}
         return Reply(notes["model_architecture"]["architecture"], exit_code=0)
 
     def quick_score(self, stage: Stage, access: Access) -> float | None:

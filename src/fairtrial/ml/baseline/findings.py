@@ -42,7 +42,8 @@ class Findings(Struct, frozen=True):
     trials: list[Attempt]
     inherited: int
     """How many of the trials come from earlier iterations."""
-    gained: bool
+    exhausted: bool
+    """Whether it gained nothing on those, and gave up for that reason, not for time."""
     members: list[Member]
     class_weights: tuple[float, ...]
 

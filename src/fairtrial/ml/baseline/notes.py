@@ -13,7 +13,7 @@ from fairtrial.report.text import plural
 
 FAMILIES = {
     "linear": "linear model",
-    "kernel": "RBF kernel ridge",
+    "kernel": "kernel ridge",
     "boosting": "gradient boosting",
     "forest": "extra trees",
     "network": "neural network",
@@ -104,16 +104,17 @@ def _architecture(found: Findings) -> str:
 def _settings(member: Member) -> str:
     shown = {k: v for k, v in member.settings.items() if v and k not in ("family", "view")}
     values = ", ".join(f"{name} {value}" for name, value in shown.items())
-    return f"{FAMILIES[member.settings['family']].capitalize()}: {values}".replace("Rbf", "RBF")
+    return f"{FAMILIES[member.settings['family']].capitalize()}: {values}"
 
 
 def _training(found: Findings) -> str:
-    lines = [f"{plural(len(found.trials), 'trial')}, {found.inherited} of them inherited."]
+    inherited = f", {found.inherited} of them from earlier iterations" if found.inherited else ""
+    lines = [f"{plural(len(found.trials), 'trial')}{inherited}."]
     for family, count in Counter(trial.settings["family"] for trial in found.trials).items():
         losses = [t.loss for t in found.trials if t.settings["family"] == family]
         best = min((loss for loss in losses if loss is not None), default=None)
         outcome = "dropped early" if best is None else f"best held-out loss {best:.4g}"
-        lines.append(f"{FAMILIES[family]}: {plural(count, 'trial')}, {outcome}")
+        lines.append(f"{FAMILIES[family].capitalize()}: {plural(count, 'trial')}, {outcome}")
     return "\n".join(lines)
 
 

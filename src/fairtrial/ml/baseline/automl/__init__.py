@@ -11,4 +11,5 @@ trials      how one model is scored on held-out rows
 sample      the rows that there is time for
 candidates  the settings that are tried
 search      how the recipe is found
+budget      how it is fitted into the time for training
 """

@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .budget import affordable
 from .files import UNREADABLE_STATUS, Unreadable
 from .models import Task
 from .sample import Sample
-from .search import Search
+from .search import PATIENCE, Search
 from .trials import Problem, Trial, shortlist
 
 STATE = Path("search_state")
@@ -55,14 +56,15 @@ def main(request: Request) -> None:
     search = Search(problem, list(trials))
     start = search.mark
     search.run(deadline, QUICK_TRIALS if request.quick else np.inf)
-    summary = {"fingerprint": fingerprint, "inherited": len(trials), "gained": search.mark < start}
+    exhausted = search.mark == start and search.stale >= PATIENCE
+    summary = {"fingerprint": fingerprint, "inherited": len(trials), "exhausted": exhausted}
     _save(search, summary | sample.summary() | _recipe(search, sample, request.train_seconds))
 
 
 def _recipe(search: Search, sample: Sample, train_seconds: float) -> dict[str, Any]:
     weighted = [(weight, search.trials[n]) for n, weight in search.weights.items()]
     return {
-        "members": [member._asdict() for member in sample.members(weighted, train_seconds)],
+        "members": [member._asdict() for member in affordable(weighted, sample, train_seconds)],
         "class_weights": search.problem.class_weights(np.asarray(search.blend)),
     }
 

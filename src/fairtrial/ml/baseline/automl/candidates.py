@@ -58,12 +58,16 @@ class Space:
         network["epochs"] = 120 if self.rows < 1000 else 30 if small else 15
         if len(self.task.classes) > 4:  # boosting grows a tree for each class
             boosting |= {"rate": 0.2, "length": 10}
+        # The Laplacian kernel suits tables, but its distances are slow over many columns.
+        is_narrow = self.rows**2 * (self.widths["basic"] + self.widths["derived"]) < 1e9
+        laplacian = {"shape": "laplacian", "gamma": 0.25, "ridge": 0.03}
         longer = {"length": 30, "leaves": 5 if small else 32, "leaf_rows": 10, "l2": 5.0}
         return [
             self._complete(family, view, settings)
             for family, view, settings in [
                 ("linear", "all", {"penalty": 3}),
                 ("kernel", "dense", {"gamma": 0.25, "ridge": 0.1, "focus": 0.5}),
+                *[("kernel", "dense", laplacian)] * is_narrow,
                 ("boosting", "basic", boosting),
                 ("kernel", "basic", {"gamma": 0.5, "ridge": 0.1, "focus": 0}),
                 ("boosting", "all", boosting | {"columns": 0.15}),
@@ -102,7 +106,7 @@ class Space:
         if family == "boosting" and not self.task.classes:
             defaults["loss"] = "squared_error"
         if family == "kernel":  # 0 stands for the exact kernel, whose cost is cubic in the rows
-            defaults["landmarks"] = 0 if self.rows <= 8000 else 800
+            defaults |= {"shape": "rbf", "landmarks": 0 if self.rows <= 8000 else 800}
         return {"family": family} | defaults | {"view": self._view(view)} | settings
 
     def _view(self, view: str) -> str:

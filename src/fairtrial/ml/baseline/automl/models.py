@@ -83,12 +83,13 @@ def _linear(settings: Settings, task: Task, dense: Array) -> Any:
 
 def _kernel(settings: Settings, task: Task, dense: Array) -> Any:
     """Kernel ridge regression, which for classes is the least-squares support vector machine."""
-    gamma = settings["gamma"] / max(float(dense.var(axis=0).sum()), 1e-9)
+    size = dense.var(axis=0) if settings["shape"] == "rbf" else dense.std(axis=0)
+    kernel = {"kernel": settings["shape"], "gamma": settings["gamma"] / (float(size.sum()) + 1e-9)}
     if not settings["landmarks"] and len(dense) <= MOST_EXACT_KERNEL_ROWS:
         ridge = max(settings["ridge"], 2e-6 * len(dense))  # less is singular in 32 bits
-        return KernelRidge(alpha=ridge, kernel="rbf", gamma=gamma)
+        return KernelRidge(alpha=ridge, **kernel)
     landmarks = Nystroem(
-        gamma=gamma, n_components=settings["landmarks"] or 2000, random_state=task.seed
+        n_components=settings["landmarks"] or 2000, random_state=task.seed, **kernel
     )
     return make_pipeline(landmarks, linear_model.Ridge(alpha=settings["ridge"]))
 

@@ -1,4 +1,4 @@
-"""The rows that a search works on, and how many rows there is time to train on."""
+"""The rows that a search works on."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from .encoders.blocks import Array
-from .ensemble import Member, shuffled
+from .ensemble import shuffled
 from .features import Features, Matrices, column_kinds
 from .files import Unreadable
 from .inputs import read_split
-from .models import MOST_EXACT_KERNEL_ROWS, Task
-from .trials import FOLDS, Trial
+from .models import Task
+from .trials import FOLDS
 
 CELLS_PER_SECOND = 150_000
 """The size of feature matrix, for each second and core, on which a portfolio can be tried."""
@@ -58,32 +58,6 @@ class Sample:
         self.seconds_per_row = (time.monotonic() - started) / len(matrices.basic)
         return matrices
 
-    def members(self, weighted: list[tuple[float, Trial]], seconds: float) -> list[Member]:
-        """The blend's members, each held to the rows that it can be trained on in the time."""
-        budget = max(0.6 * seconds - 2 - self.reading_seconds, 0.5)
-        fitted = len(self.labels) * (1 - 1 / FOLDS)
-        encodable = min(0.5 * budget / self.seconds_per_row, MOST_CELLS / self.width)
-        # The final training also has rows that the search is not shown.
-        everything = 1.5 * len(self.all_labels)
-        budget -= min(encodable, everything) * self.seconds_per_row
-        weighted = sorted(weighted, key=lambda pair: -pair[0])
-        is_exact = np.array([trial.settings.get("landmarks") == 0 for _, trial in weighted])
-        measured = np.array([max(trial.seconds, 1e-3) for _, trial in weighted])
-        growth = np.where(is_exact, 2.3, 1.1)
-        most = np.minimum(encodable, np.where(is_exact, MOST_EXACT_KERNEL_ROWS, np.inf))
-        needs = measured * (np.minimum(most, everything) / fitted) ** growth
-        share = _fair_share(needs, budget * min(joblib.cpu_count(), len(weighted)))
-        limits = np.minimum(most, fitted * (min(share, budget) / measured) ** (1 / growth))
-        return [
-            Member(
-                round(weight, 3),
-                trial.settings,
-                None if limit >= everything else max(int(limit), 500),
-                trial.calibration,
-            )
-            for (weight, trial), limit in zip(weighted, limits, strict=True)
-        ]
-
     def summary(self) -> dict[str, Any]:
         labels = self.all_labels
         return {
@@ -99,15 +73,6 @@ class Sample:
             "unused": self.unused,
             "blocks": self.features.summary,
         }
-
-
-def _fair_share(needs: Array, total: float) -> float:
-    """The most that any one may have, when those who need less leave the rest to the others."""
-    for served, need in enumerate(sorted(needs)):
-        if need > total / (len(needs) - served):
-            return total / (len(needs) - served)
-        total -= need
-    return np.inf
 
 
 def _labelled_rows(data: Path) -> tuple[pd.DataFrame, pd.Series, Array]:
