@@ -78,7 +78,7 @@ def test_wilsons_exact_coverage_of_ten_single_attempts():
 
     covered = [exact(percent / 100) for percent in range(5, 96)]
     assert fmean(covered) >= 0.95
-    assert min(covered) >= 0.90
+    assert min(covered) >= 0.91
 
 
 @pytest.mark.parametrize(("tasks", "repeats"), [(5, 1), (10, 1), (10, 5), (30, 1), (100, 1)])

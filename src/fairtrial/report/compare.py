@@ -91,7 +91,11 @@ def details(each: Comparison) -> Iterator[str]:
 
 
 def _difference_row(each: Comparison) -> list[str]:
-    names = [each.candidate, each.baseline, str(each.tasks)]
+    names = [
+        each.candidate,
+        "baseline" if each.baseline == each.candidate else each.baseline,
+        str(each.tasks),
+    ]
     if each.difference is None or each.interval is None:
         return [*names, UNKNOWN, UNKNOWN, UNKNOWN, each.verdict]
     low, high, gap = (f"{round(value * 100):+}" for value in (*each.interval, each.difference))

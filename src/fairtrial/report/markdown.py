@@ -30,8 +30,9 @@ def markdown(info: RunInfo, records: Sequence[Record]) -> str:
         blocks.append("> **No sandbox.** The agents could read the hidden material.")
     if "ml" in info.result:
         blocks += _model(info)
-    if records:
-        blocks += [*_standings(info, records), *_trouble(records)]
+    elif records:
+        blocks += _standings(info, records)
+    blocks += _trouble(records)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -72,7 +73,7 @@ def _trouble(records: Sequence[Record]) -> Iterator[str]:
             code_span(r.task),
             code_span(r.agent),
             r.status,
-            code_span("; ".join([*r.flags, *reasons(r)])),
+            code_span(_why(r)),
         )
         for r in listed
     )
@@ -82,6 +83,12 @@ def _trouble(records: Sequence[Record]) -> Iterator[str]:
     if left := len(listed) - sum(count for _, count in shown):
         yield f"The other {left:,} are in the HTML and CSV reports."
     yield "</details>"
+
+
+def _why(record: Record) -> str:
+    """Flags come first, so that a long reason cannot push them out."""
+    flags = "; ".join(record.flags)
+    return "; ".join(filter(None, [flags, *(why for why in reasons(record) if why not in flags)]))
 
 
 def _plain(sentence: str) -> str:

@@ -46,6 +46,6 @@ def _walk(root: Path) -> Iterator[dict[str, Any]]:
                 info = path.lstat()
             except OSError:
                 continue  # A running trial has just renamed it.
-            if stat.S_ISREG(info.st_mode):
-                relative = str(path.relative_to(root))
+            relative = str(path.relative_to(root))
+            if stat.S_ISREG(info.st_mode) and relative.isprintable():
                 yield {"name": relative, "size": info.st_size, "image": bool(image_type(name))}

@@ -21,6 +21,9 @@ def model_page(info: RunInfo) -> dict[str, Any] | None:
         name: _output(ml, name, _LONGEST_SOURCE + 1) for name in ml.get("code", ())[:_MOST_SOURCES]
     }
     return ml | {
+        # A report is passed around, and has no use for paths on this machine.
+        "output_dir": None,
+        "report": None,
         "plots": [name for name, found in plots.items() if found is not None],
         "code": [
             {"name": name, "text": clipped(source.decode(errors="replace"), _LONGEST_SOURCE)}

@@ -45,7 +45,8 @@ function pair(each) {
   const names = (list) => list.slice(0, MOST_TASKS).map((task) => h("li", task));
   return h("article.pair", { "data-verdict": each.verdict },
     h("div",
-      h("h3", each.candidate, h("span.muted", " against "), each.baseline, h("span.outcome", each.verdict)),
+      h("h3", each.candidate, h("span.muted", " against "), each.baseline === each.candidate ? other : each.baseline,
+        h("span.outcome", each.verdict)),
       h("p", each.summary),
       each.changed.length > 0 && notice("warn", tasks("defined differently on the two sides", each.changed, names)),
       tasks(`that only ${each.candidate} passed`, each.gained, flips),

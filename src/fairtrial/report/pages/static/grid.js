@@ -55,7 +55,8 @@ function cells(run, items, draw) {
   return run.agents.map(({ agent }) => {
     const own = byAgent.get(agent) ?? [];
     const rest = own.length > MOST_MARKS && h("span.muted.small", `+${own.length - MOST_MARKS}`);
-    return h("td", h("div.marks", { style: `--across: ${Math.min(own.length, 3)}` }, own.slice(0, MOST_MARKS).map(draw), rest));
+    return h("td", h("div.marks", { style: `--across: ${Math.min(own.length, 3)}` },
+      own.slice(0, MOST_MARKS).map(draw), rest));
   });
 }
 

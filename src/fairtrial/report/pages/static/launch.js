@@ -84,7 +84,8 @@ function options() {
     field("", "Network", select({ name: "network" }, NETWORKS)),
     field(".double", "Start each workspace", select({ name: "start" }, STARTS)),
     field("", "Label", h("input", { name: "label", placeholder: "benchmark" })),
-    h("label.tick.wide", h("input", { type: "checkbox", name: "rewrite" }), "Each model first restates the task files")));
+    h("label.tick.wide",
+      h("input", { type: "checkbox", name: "rewrite" }), "Each model first restates the task files")));
 }
 
 function field(classes, label, control) {
@@ -92,7 +93,8 @@ function field(classes, label, control) {
 }
 
 function select(attributes, entries, current) {
-  return h("select", attributes, entries.map(([value, text]) => h("option", { value, selected: value === current }, text)));
+  return h("select", attributes,
+    entries.map(([value, text]) => h("option", { value, selected: value === current }, text)));
 }
 
 /** An empty field is left out, so that the server's default holds. */

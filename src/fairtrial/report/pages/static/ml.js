@@ -89,13 +89,15 @@ function iterations(ml, info) {
 function testScores(ml) {
   const rows = Object.entries(ml.test ?? {}).map(([name, value]) =>
     h("tr", h("th", { scope: "row" }, name), h("td", figure(value)), h("td.muted", range(ml.test_intervals?.[name]))));
-  return rows.length > 0 && card("On the test data", null, table(".figures", ["Metric", "Score", "95% interval"], rows));
+  return rows.length > 0 && card("On the test data", null,
+    table(".figures", ["Metric", "Score", "95% interval"], rows));
 }
 
 function splits(ml) {
   if (!ml.splits?.length) return null;
   const parts = [...new Set(ml.splits.flatMap((split) => Object.keys(split.rows)))];
   const rows = parts.map((part) =>
-    h("tr", h("th", { scope: "row" }, part), ml.splits.map((split) => h("td", split.rows[part]?.toLocaleString("en") ?? "–"))));
+    h("tr", h("th", { scope: "row" }, part),
+      ml.splits.map((split) => h("td", split.rows[part]?.toLocaleString("en") ?? "–"))));
   return card("Splits", null, table(".figures", ["Rows", ...ml.splits.map((split) => split.name)], rows));
 }

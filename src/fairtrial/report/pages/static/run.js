@@ -10,12 +10,14 @@ import { get, link, post, reportedRun } from "./source.js";
 import { badge, notice, progress, tabs } from "./widgets.js";
 
 const TABS = { overview, model, side: sideBySide, compare: comparisons };
+const NATURAL = new Intl.Collator(undefined, { numeric: true });
 
 export function runPage(id, tab, ...choices) {
   return {
     key: id,
     async load() {
       const run = await get(["runs", id]);
+      run.trials.sort((a, b) => (a.task === b.task ? 0 : NATURAL.compare(a.task, b.task)));
       return tab === "compare" ? { ...run, ...(await loadComparisons(run, ...choices)) } : run;
     },
     live: (run) => run.state === "running",
@@ -62,9 +64,10 @@ function heading({ info, state, trials }, ui) {
         ui.state.cancelling ? "Cancelling…" : "Cancel run")));
 }
 
-function warnings({ info, state, messages = [] }, ui) {
+function warnings({ info, state, ml, messages = [] }, ui) {
   return [
     unsealed(info),
+    ml?.error && notice("bad", h("span.lines", ml.error)),
     messages.map((message) => notice("plain", h("span.lines", message))),
     ui.state.problem && notice("bad", ui.state.problem),
     ["interrupted", "cancelled"].includes(state) && notice("plain",

@@ -30,11 +30,14 @@ class Transcript extends HTMLElement {
     this.path = ["runs", run, "trials", trial, "transcript"];
     this.visit = new AbortController();
     this.replaceChildren(this.earlier, this.entries, this.later, this.note);
+    let lastRead;
     repeat(async () => {
-      const live = this.live; // Read first, so that one more page is fetched after the trial ends.
+      // A trial that has ended is read once more, and again only if `resume` takes it up.
+      if (!this.live && this.getAttribute("status") === lastRead) return true;
+      lastRead = this.getAttribute("status");
       if (this.end === undefined && this.hasAttribute("tail")) await this.attempt(this.goToEnd);
       else if (this.later.hidden) await this.attempt(this.goOn);
-      return live;
+      return true;
     }, this.visit.signal, 300);
   }
 

@@ -44,7 +44,7 @@ export function progress(counts, planned) {
   const label = ended.map((status) => `${counts[status]} ${status}`).join(", ") || "none finished";
   return h("span.progress", { role: "img", "aria-label": label, title: label },
     ended.map((status) => h("span", { "data-status": status, style: `flex: ${counts[status]}` })),
-    left > 0 && h("span", { style: `flex: ${left}` }));
+    (left > 0 || !planned) && h("span", { style: `flex: ${left || 1}` }));
 }
 
 /** An estimate and its interval, on a scale from `least` to 1. */
