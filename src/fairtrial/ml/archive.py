@@ -100,6 +100,7 @@ def _write_steps(study: Study, folder: Path, state: Iteration, given_split: int)
             remove(folder / step)
             (folder / step).mkdir()
         files = [name for name, entry in walk(folder / step) if entry.is_file()]
+        files.sort(key=lambda name: name.count("/"))
         created = [name for name in files if name != "output.json"][:_MOST_FILES_NAMED]
         payload = read_notes(folder / step) | facts.get(step, {}) | {"files_created": created}
         _write_step(folder, step, payload)

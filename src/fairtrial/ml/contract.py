@@ -18,7 +18,10 @@ from fairtrial.model import Event, Part, Prompt, Reply, Usage
 from fairtrial.store import remove
 
 BREACH = "breach"
-"""The key in a trial's notes for what the agent did not put right."""
+"""The key in a trial's notes for a fault of `inference.py` that was not put right.
+
+There is then no use in training. A `train.py` that fails on the sample may still work on all rows.
+"""
 
 
 class Contracted(Struct, frozen=True):
@@ -39,11 +42,11 @@ class Contracted(Struct, frozen=True):
         study, asked, usage = self.site.open(), prompt, Usage()
         tries_left, last = study.config.max_validation_retries, None
         while True:
+            seat.notes.pop(BREACH, None)
             reply = agent.act(seat, asked)
             usage += reply.usage
             fault = None if reply.failure or reply.timed_out else self._fault(seat, study)
             if fault is None or fault == last or not tries_left or seat.seconds_left() == 0:
-                seat.notes[BREACH] = fault
                 return replace(reply, usage=usage)
             tries_left, last = tries_left - 1, fault
             complaint = _COMPLAINT.format(fault=fault)
@@ -76,7 +79,13 @@ class Contracted(Struct, frozen=True):
             model = Model.at(layout.step, layout.environment)
             scripts = study.scripts(seat.aside, self.dry_run_seconds)
             scripts.train(model, sample, sample, "dry-run-train")
-            scripts.answer(model, Split(sample), "dry-run-inference")
+            try:
+                scripts.answer(model, Split(sample), "dry-run-inference")
+            except Overtime:
+                raise
+            except Breach as breach:
+                seat.notes[BREACH] = str(breach)
+                raise
         finally:
             remove(sample)
 

@@ -17,8 +17,8 @@ from fairtrial.ml.folders import discard, write_json
 from fairtrial.ml.grader import Evaluation, Rescoring
 from fairtrial.ml.iterations import Loop
 from fairtrial.ml.layout import OUTPUTS, WORKSPACE
-from fairtrial.ml.outputs import export, result_of, verdict
-from fairtrial.ml.reporting import cautions, report_of
+from fairtrial.ml.outputs import export, result_of, summary
+from fairtrial.ml.reporting import report_of
 from fairtrial.ml.reports.markdown import write_markdown
 from fairtrial.ml.snapshot import keep_best
 from fairtrial.ml.start import set_up
@@ -63,7 +63,7 @@ def publish(run: Run) -> None:
         export(study, output, sandbox)
         result = run.result["ml"] = result_of(study, output)
         result["finished"] = bool(final and not final.failure)
-        result["summary"] = _summary(study, sandbox, result["report"], output)
+        result["summary"] = summary(study, sandbox, result["report"], output)
         if result["finished"]:
             layout.exported.touch()
             discard(study.vault / "ending")
@@ -111,17 +111,6 @@ def _write_pdfs(study: Study, sandbox: str) -> None:
     discard(study.layout.reports)
     for iteration in study.layout.iterations():
         write_pdf(report_of(study, iteration, sandbox, plots=True), study.layout.reports)
-
-
-def _summary(study: Study, sandbox: str, report: str | None, output: Path) -> list[str]:
-    final = study.layout.final_model()
-    notes = [note for note in cautions(study, sandbox) if note not in study.config.dataset_notes]
-    return [
-        *(verdict(final, study.config.metric) if final else ()),
-        *notes,
-        *([f"Report: {report}"] if report else ()),
-        f"Output: {output}",
-    ]
 
 
 def _is_finished(run: Run) -> bool:

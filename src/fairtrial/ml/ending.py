@@ -19,6 +19,8 @@ from fairtrial.ml.snapshot import members_of, write_snapshot
 from fairtrial.ml.study import Study
 from fairtrial.ml.submission import EXTRAS
 
+_GRACE_SECONDS = 30
+
 
 class Ending:
     """What it has done is kept in the vault, so that `resume` repeats no training."""
@@ -49,7 +51,10 @@ class Ending:
         if "test" not in study.data.splits:
             return final
         self.run.say("Scoring the test split")
-        scripts, test = study.scripts(self.run.stage), held_test(study.data, self.folder / "test")
+        test = held_test(study.data, self.folder / "test")
+        slowest = max(each.inference_seconds for each in study.ranked())
+        limit = self._limit(slowest * max(1, test.size / study.selection.size))
+        scripts = study.scripts(self.run.stage, limit)
         final = score_test(final, layout.best, scripts, study.data, test)
         if study.config.all_iterations_test:
             self._test_each(scripts, test)
@@ -70,11 +75,7 @@ class Ending:
             self._notes.append("There was no refit, since the dataset's splits cannot be merged.")
             return model
         self.run.say(f"Refitting iteration {number} on {rows:,} rows")
-        left, expected = (
-            self.clock.left(),
-            self.clock.refit_factor() * (iteration.train_seconds or 0),
-        )
-        limit = None if left is None else max(left, 2 * expected + 5)
+        limit = self._limit(self.clock.refit_factor() * (iteration.train_seconds or 0))
         try:
             scripts = study.scripts(self.run.stage, limit, self.run.say)
             scripts.train(refit, self._all_rows(split), split / "validation", f"refit-{number}")
@@ -82,6 +83,11 @@ class Ending:
             self._notes.append(f"Iteration {number} is used without a refit, in which {breach}")
             return model
         return refit
+
+    def _limit(self, expected: float) -> float | None:
+        """A script that is only late may pass the run's time limit. One that hangs may not."""
+        left = self.clock.left()
+        return None if left is None else max(left, 3 * expected + _GRACE_SECONDS)
 
     def _all_rows(self, split: Path) -> Path:
         """With the `extras/` of the split that the model was made for."""

@@ -46,6 +46,7 @@ def access(folder: Path, *, writable: bool = False) -> Access:
         "UV_LINK_MODE": "copy",
         "UV_COMPILE_BYTECODE": "1",
         "UV_NATIVE_TLS": "1",
+        "MAMBA_ROOT_PREFIX": "~/.cache/micromamba",
         "PYTHONNOUSERSITE": "1",
         "HF_HOME": f"{folder}/{WEIGHTS}/huggingface",
         "TORCH_HOME": f"{folder}/{WEIGHTS}/torch",
@@ -79,7 +80,7 @@ def create(folder: Path, stage: Stage, conda: list[str] | None = None) -> None:
 def is_usable(folder: Path) -> bool:
     """Whether the Python and the libraries that it borrows are still those of this harness."""
     lender = folder / _LENDER
-    return lender.is_file() and lender.read_bytes() == _lender()
+    return _is_plain(lender) and lender.read_bytes() == _lender()
 
 
 def rebuild(folder: Path, pins_file: Path, stage: Stage) -> None:
@@ -94,7 +95,7 @@ def rebuild(folder: Path, pins_file: Path, stage: Stage) -> None:
         create(draft, stage, conda if is_conda else None)
         if missing := sorted(wanted - set(_pip_pins(draft))):
             _install(stage, draft, ("uv", "pip", "install", "--no-deps", "--", *missing))
-        if (folder / WEIGHTS).is_dir():
+        if _names(folder, WEIGHTS):
             link_tree(folder / WEIGHTS, draft / WEIGHTS)
 
 
@@ -226,4 +227,4 @@ def _names(folder: Path, below: str) -> list[str]:
 
 
 def _is_plain(file: Path) -> bool:
-    return not file.is_symlink() and file.is_file() and file.stat().st_size < 100
+    return not file.is_symlink() and file.is_file() and file.stat().st_size < 100_000

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,9 @@ import msgspec
 
 from fairtrial.store import remove, to_json, write_atomically
 from fairtrial.store.blobs import copy_file
+
+LONGEST_PATH = 1000
+"""It leaves room to put any folder inside another."""
 
 _AT_FDCWD = -100
 _EXCHANGE = 2
@@ -22,6 +27,8 @@ def walk(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     pending = [(os.fspath(folder), "")]
     while pending:
         path, above = pending.pop()
+        if len(os.fsencode(above)) > LONGEST_PATH:
+            raise OSError(errno.ENAMETOOLONG, "folders are nested too deeply", str(folder))
         with os.scandir(path) as entries:
             for entry in sorted(entries, key=lambda each: each.name):
                 yield above + entry.name, entry
@@ -61,13 +68,16 @@ def copy(source: str, target: str) -> None:
     os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
 
 
-def irregular(folder: Path) -> list[str]:
-    """The paths of all that is neither a file nor a folder, such as links."""
-    return [
-        path
-        for path, entry in walk(folder)
-        if not entry.is_file(follow_symlinks=False) and not entry.is_dir(follow_symlinks=False)
-    ]
+def tame(folder: Path) -> list[str]:
+    """Give an agent's files ordinary modes. Gives the paths of its links and special files."""
+    odd = []
+    for path, entry in walk(folder):
+        mode = entry.stat(follow_symlinks=False).st_mode
+        if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
+            os.chmod(entry, mode & 0o755 | (0o700 if stat.S_ISDIR(mode) else 0o600))
+        else:
+            odd.append(path)
+    return odd
 
 
 def discard(folder: Path) -> None:

@@ -20,7 +20,7 @@ from fairtrial.ml.submission import Proposal, collect, require_scripts
 from fairtrial.model import Check, Problem
 
 CHECK = "working model"
-_SHORTEST_LIMIT = 5.0
+_SHORTEST_TRAINING, _SHORTEST_INFERENCE = 10.0, 30.0
 
 
 class Evaluation(Struct, frozen=True):
@@ -67,13 +67,15 @@ class Evaluation(Struct, frozen=True):
         state = replace(state, split_version=version, environment=frozen)
         split, model = layout.split(version), Model.at(layout.step, layout.frozen(state))
         work.say(f"  training on {split.name}")
-        scripts = study.scripts(work.aside, self._seconds(1 + self.refit_factor), work.say)
+        scripts = study.scripts(
+            work.aside, self._seconds(1 + self.refit_factor, _SHORTEST_TRAINING), work.say
+        )
         seconds = scripts.train(model, split / "train", split / "validation")
         return replace(state, train_seconds=seconds)
 
     def _score(self, work: Work, study: Study, state: Iteration) -> Iteration:
         model = Model.at(study.layout.step, study.layout.frozen(state))
-        scripts = study.scripts(work.aside, self._seconds(1))
+        scripts = study.scripts(work.aside, self._seconds(1, _SHORTEST_INFERENCE))
         scored = {}
         for name, split in study.scored_splits(state.split_version).items():
             answers = scripts.answer(model, split, f"inference-{name}")
@@ -92,10 +94,10 @@ class Evaluation(Struct, frozen=True):
             scores={name: metrics.scores(rows) for name, rows in scored.items()},
         )
 
-    def _seconds(self, shares: float) -> float | None:
+    def _seconds(self, shares: float, least: float) -> float | None:
         if self.deadline is None:
             return None
-        return max(_SHORTEST_LIMIT, (self.deadline - time.time()) / shares)
+        return max(least, (self.deadline - time.time()) / shares)
 
 
 class Rescoring(Struct, frozen=True):

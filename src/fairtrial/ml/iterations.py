@@ -38,7 +38,7 @@ from fairtrial.model import (
 
 _AGENTS_SHARE = 0.6
 """Of the time that is left for an iteration. Training and scoring get the rest."""
-_SEARCH_SHARE, _TRAINING_SHARE = 0.4, 0.08
+_SEARCH_SHARE, _TRAINING_SHARE = 0.38, 0.14
 _QUICK_SEARCH = 10.0
 _LONGEST_DRY_RUN = 60.0
 _SHORTEST_TURN = 5.0
@@ -133,7 +133,8 @@ class Loop:
             self.clock.room(),
         )
         extras = split / "train" / EXTRAS
-        deadline = None if room is None else time.time() + room
+        # The baseline picks a model that fits the time, and a late model is better than none.
+        deadline = None if room is None or self.agent == BASELINE else time.time() + room
         grader = Evaluation(
             site, turn.split_version, turn.may_split, deadline, self.clock.refit_factor()
         )

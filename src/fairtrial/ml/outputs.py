@@ -13,7 +13,9 @@ from fairtrial.ml.layout import ENVIRONMENT, INFERENCE, PARTS, TRAIN, FinalModel
 from fairtrial.ml.metrics import METRICS
 from fairtrial.ml.planning import iteration_trial_id
 from fairtrial.ml.reporting import cautions, describe
+from fairtrial.ml.reports.markdown import plain
 from fairtrial.ml.study import Study
+from fairtrial.report.text import aligned, markdown_table
 
 _NOT_EXPORTED = {"run": (f"shared/{ENVIRONMENT}", "current_iteration", ".exported")}
 """What is still written in place, and so cannot be shared."""
@@ -83,6 +85,28 @@ def verdict(final: FinalModel, metric: str) -> Iterator[str]:
         yield "The dataset has no test split, so there is no test score."
 
 
+def summary(study: Study, sandbox: str, report: str | None, output: Path) -> list[str]:
+    """What the terminal shows at the end."""
+    final, config = study.layout.final_model(), study.config
+    return [
+        *aligned(_table(study), left=3).splitlines(),
+        "",
+        *(verdict(final, config.metric) if final else ()),
+        *(note for note in cautions(study, sandbox) if note not in config.dataset_notes),
+        *([f"Report: {report}"] if report else ()),
+        f"Output: {output}",
+    ]
+
+
+def _table(study: Study) -> list[list[str]]:
+    metric, splits = study.config.metric, ("train", "validation", "selection")
+    rows = [["iteration", "status", "split", *(f"{split} {metric}" for split in splits)]]
+    for each in study.layout.iterations():
+        scores = (figure(each.scores[split][metric]) if each.scores else "" for split in splits)
+        rows.append([str(each.iteration), each.status, f"split_{each.split_version}", *scores])
+    return rows
+
+
 def _rows(study: Study, split: Path) -> dict[str, int]:
     rows = {side: Split(split / side).size for side in ("train", "validation")}
     test = study.data.metadata.splits.get("test_rows") or 0
@@ -102,8 +126,6 @@ def _files(output: Layout | None, best: int | None) -> dict[str, Any]:
 
 
 def _readme(study: Study, sandbox: str) -> Iterator[str]:
-    from fairtrial.ml.reports.markdown import plain
-
     config, final, ranked = study.config, study.layout.final_model(), study.ranked()
     metric = config.metric
     yield f"# Run {config.agent_id} on {plain(config.dataset)}\n"
@@ -113,13 +135,7 @@ def _readme(study: Study, sandbox: str) -> Iterator[str]:
     unfinished = [f"The run is not finished. Go on with `fairtrial resume {config.agent_id}`."]
     yield from verdict(final, metric) if final else unfinished
     yield "".join(f"\n- {plain(note)}" for note in cautions(study, sandbox))
-    yield f"\n| Iteration | Status | Split | Selection {metric} | Validation {metric} |"
-    yield "|---|---|---|---|---|"
-    for each in study.layout.iterations():
-        scores = (each.scores.get(name, {}).get(metric) for name in ("selection", "validation"))
-        cells = [figure(score) if each.scores else "" for score in scores]
-        row = [str(each.iteration), each.status, f"split_{each.split_version}", *cells]
-        yield f"| {' | '.join(row)} |"
+    yield f"\n{markdown_table(_table(study))}"
     if ranked:
         yield _USE
 

@@ -12,6 +12,7 @@ from fairtrial.ml import metrics
 from fairtrial.ml.data import flat
 from fairtrial.ml.data.inputs import ids_in
 from fairtrial.ml.data.labels import Labels, as_numbers, read_labels
+from fairtrial.ml.data.source import stamp
 from fairtrial.ml.folders import copy, write_json
 from fairtrial.ml.grader import figure
 from fairtrial.ml.predictions import Answers, average
@@ -55,6 +56,7 @@ def _read_input(saved: Saved, source: Path) -> tuple[Path, Labels | None]:
     for warning in found.warnings:
         saved.say(f"Note: {warning}")
     saved.require_structure(inputs, source)
+    stamp(inputs)  # It refuses links, which would lead nowhere in the sandbox.
     return inputs, labels
 
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from fairtrial.ml import environment
 from fairtrial.ml.data.metadata import Metadata
 from fairtrial.ml.data.splits import Split
-from fairtrial.ml.folders import building, irregular
+from fairtrial.ml.folders import building, tame
 from fairtrial.ml.layout import ARTIFACTS, INFERENCE, TRAIN
 from fairtrial.ml.predictions import Answers, Breach, read_answers
 from fairtrial.model import Access, Command, Mount, Outcome
@@ -66,7 +66,8 @@ class Scripts(Struct, frozen=True):
             progress = _Progress(self.say) if self.say else None
             outcome = self._run(stage, model, TRAIN, arguments, mounts, progress)
             try:
-                links = irregular(draft)
+                draft.chmod(0o755)
+                links = tame(draft)
             except OSError as error:
                 raise Breach(f"what train.py wrote cannot be read: {error.strerror}") from None
             if links:

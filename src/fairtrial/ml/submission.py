@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import filecmp
 from collections import Counter
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 import msgspec
 
 from fairtrial.formats import read_text
+from fairtrial.formats.json_text import parse_json
 from fairtrial.ml.config import EVALUATION, STEPS
 from fairtrial.ml.data.splits import Split
-from fairtrial.ml.folders import building, irregular, link_tree, walk
+from fairtrial.ml.folders import building, link_tree, tame, walk
 from fairtrial.ml.layout import ARTIFACTS, ENVIRONMENT, INFERENCE, PINS, TRAIN
 from fairtrial.ml.predictions import Breach
 from fairtrial.ml.study import Study, add_extras
@@ -35,12 +37,14 @@ _RESERVED = (
 def collect(stage: Stage, folder: Path) -> None:
     """Copy the stage's workspace to `folder`, as plain files that are safe to open."""
     remove(folder)
-    stage.export(folder)
     try:
-        for path in (*irregular(folder), *_RESERVED):
+        stage.export(folder)
+        for path in (*tame(folder), *_RESERVED):
             remove(folder / path)
     except OSError as error:
         remove(folder)
+        if error.errno != errno.ENAMETOOLONG:
+            raise
         raise Breach(f"the files that you left cannot be read: {error.strerror}") from None
 
 
@@ -54,9 +58,8 @@ def read_notes(step: Path) -> dict[str, Any]:
     notes: dict[str, Any] = {}
     if text := _start_of(step / "output.json"):
         try:
-            notes = msgspec.json.decode(text, type=dict[str, Any])
-            msgspec.json.encode(notes)
-        except (msgspec.DecodeError, RecursionError):
+            notes = msgspec.convert(msgspec.to_builtins(parse_json(text, "")), dict[str, Any])
+        except (InputError, ValueError):
             notes = {"notes": text}
         if isinstance(notes.get("payload"), dict):
             notes = notes["payload"]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from fairtrial import __version__
+from fairtrial.formats import read_text
 from fairtrial.ml.data.metadata import Metadata, Overrides
 from fairtrial.ml.data.source import SPLITS, Source, stamp
 from fairtrial.ml.folders import building, discard, walk, write_json
@@ -24,10 +27,14 @@ RECEIPT = ".fairtrial.json"
 class Receipt(Struct, frozen=True):
     """What a prepared dataset was made from, and what was found on the way."""
 
+    declared: str
+    """A hash of the dataset's place and of its `metadata.json`."""
+    overrides: Overrides
     source: str
     result: str
+    """Stamps of the two folders."""
     digest: str
-    """Of the ids, the labels and the inputs' sizes: the same wherever the dataset lies."""
+    """Of the inputs and labels: the same wherever the dataset lies."""
     notes: tuple[str, ...]
 
 
@@ -64,24 +71,31 @@ def prepared(folder: Path, project: Path, overrides: Overrides) -> Iterator[Prep
     try:
         public.parent.mkdir(exist_ok=True)
         with locked(public.parent / ".lock"):
-            origin = f"{__version__} {overrides} {stamp(folder)}"
-            receipt = _receipt(public, hidden, origin)
-            if receipt is None:
-                notes = _convert(source, overrides, public, hidden)
-                receipt = Receipt(origin, stamp(public, hidden), _digest(public, hidden), notes)
-                write_json(public / RECEIPT, receipt)
+            receipt = _refresh(source, overrides, public, hidden)
             yield Prepared(public, hidden, Metadata.load(public), receipt)
     except OSError as error:
         message = f"the dataset cannot be prepared: {error.strerror or error}"
         raise InputError(Problem(message, str(error.filename or folder))) from error
 
 
-def _receipt(public: Path, hidden: Path, origin: str) -> Receipt | None:
+def _refresh(source: Source, overrides: Overrides, public: Path, hidden: Path) -> Receipt:
+    file = source.top("metadata.json")
+    declared = f"{source.folder.resolve()}\n{read_text(file) if file.exists() else ''}"
+    declared = sha256(os.fsencode(declared)).hexdigest()
+    origin = f"{__version__} {stamp(source.folder)}"
     with suppress(OSError, InputError):
-        receipt = from_json((public / RECEIPT).read_bytes(), Receipt, public / RECEIPT)
-        if (receipt.source, receipt.result) == (origin, stamp(public, hidden)):
-            return receipt
-    return None
+        old = from_json((public / RECEIPT).read_bytes(), Receipt, public / RECEIPT)
+        if old.declared == declared:
+            # What `prepare` was told still holds for `run`.
+            overrides = replace(old.overrides, **to_builtins(overrides))
+        result = stamp(public, hidden, shared=True)
+        if (old.overrides, old.source, old.result) == (overrides, origin, result):
+            return old
+    notes = _convert(source, overrides, public, hidden)
+    result = stamp(public, hidden, shared=True)
+    receipt = Receipt(declared, overrides, origin, result, _digest(public, hidden), notes)
+    write_json(public / RECEIPT, receipt)
+    return receipt
 
 
 def _convert(source: Source, overrides: Overrides, public: Path, hidden: Path) -> tuple[str, ...]:
@@ -97,6 +111,8 @@ def _convert(source: Source, overrides: Overrides, public: Path, hidden: Path) -
 def _digest(public: Path, hidden: Path) -> str:
     digest = sha256()
     for split in filter(Path.is_dir, (public / "train", public / "validation", hidden / "test")):
-        size = sum(entry.stat().st_size for _, entry in walk(split / "input") if entry.is_file())
-        digest.update(f"{size}\n".encode() + (split / "labels.csv").read_bytes())
+        for path, entry in walk(split):
+            if entry.is_file() and path.partition("/")[0] in ("input", "labels.csv"):
+                with open(entry, "rb") as file:
+                    digest.update(os.fsencode(path) + file_digest(file, "sha1").digest())
     return digest.hexdigest()

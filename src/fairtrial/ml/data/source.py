@@ -84,8 +84,11 @@ def structure(inputs: Path) -> tuple[str, ...]:
         return tuple(sorted(e.name + "/" * e.is_dir() for e in entries if not _is_litter(e.name)))
 
 
-def stamp(*folders: Path) -> str:
-    """Changes when a file in the folders does. Refuses links, which could lead to test labels."""
+def stamp(*folders: Path, shared: bool = False) -> str:
+    """Changes when a file in the folders does. Refuses links, which could lead to test labels.
+
+    Files that are `shared` through hard links have a ctime that says nothing.
+    """
     digest = sha256()
     for folder in filter(Path.is_dir, folders):
         for path, entry in walk(folder):
@@ -95,7 +98,8 @@ def stamp(*folders: Path) -> str:
                 what = "is a symbolic link" if entry.is_symlink() else "is not a regular file"
                 raise InputError(Problem(what, entry.path, fix="Put the file itself there."))
             facts = entry.stat()
-            digest.update(os.fsencode(f"{path} {facts.st_size} {facts.st_mtime_ns} {facts.st_ino}"))
+            changed = facts.st_mtime_ns if shared else facts.st_ctime_ns
+            digest.update(os.fsencode(f"{path} {facts.st_size} {changed} {facts.st_ino}"))
     return digest.hexdigest()
 
 
