@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -68,9 +69,7 @@ class Judge(Struct, frozen=True, omit_defaults=True):
         if self.model:
             return chat.problems(self.model, environ)
         if self.agent is None:
-            return [
-                Problem("a check needs a judge, and has none", fix="Name a model as its judge.")
-            ]
+            return [Problem("a check has no judge", fix="Name a model as its judge.")]
         try:
             return list(self._agent().needs(environ).problems)
         except InputError as error:
@@ -83,8 +82,10 @@ class Judge(Struct, frozen=True, omit_defaults=True):
             return chat.ask(work.ticket, self.model, messages, work.environ, images=images).text
         prompt = Prompt("\n\n".join(message.text for message in messages), messages)
         reply = work.consult(self._agent(), prompt, _AGENT_SECONDS)
-        if reply.failure or reply.timed_out:
-            raise _AgentFailed(f"the judge '{self.name}' failed: {reply.failure or 'out of time'}")
+        if reply.timed_out:
+            raise HarnessError(f"the judge '{self.name}' gave no reply in {_AGENT_SECONDS} s")
+        if reply.failure:
+            raise _AgentFailed(f"the judge '{self.name}' failed: {reply.failure}")
         return reply.text
 
     def decide(self, work: Work, question: Question, read: Callable[[Any], T]) -> list[T]:
@@ -138,20 +139,22 @@ class Judge(Struct, frozen=True, omit_defaults=True):
         # A mock that is its own judge says the same thing twice.
         is_own_mock = self.agent == work.trial.entrant.agent and reply == work.reply.text
         written = "" if is_own_mock else _squeezed("".join(question.untrusted.values()))
-        verdicts = []
-        fault = ValueError("it holds no JSON object")
-        for value, source in objects_in(reply):
+        found = [(value, _squeezed(source) in written) for value, source in objects_in(reply)]
+        verdicts, fault = [], ValueError("it holds no JSON object")
+        for value in (value for value, is_quote in found if not is_quote):
             try:
-                if _squeezed(source) in written:
-                    raise _Copied("it copies the agent's text. Give reasons in your own words")
                 verdicts.append(read(value))
             except Incomplete:
                 raise
             except ValueError as error:
-                fault = fault if isinstance(fault, _Copied) else error
-        if not verdicts:
-            raise fault
-        return verdicts
+                fault = error
+        if verdicts:
+            return verdicts
+        for value in (value for value, is_quote in found if is_quote):
+            with suppress(ValueError):
+                read(value)
+                fault = _Copied("it copies the agent's text. Give reasons in your own words")
+        raise fault
 
     def _agent(self) -> Any:
         assert self.agent is not None
@@ -202,4 +205,5 @@ def _shares(texts: Sequence[str], size: int) -> list[int]:
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.split())
+    """Without the spacing, escapes and marks of a diff that a quotation may lose."""
+    return text.translate(dict.fromkeys(map(ord, " \t\r\n+\\")))

@@ -92,6 +92,7 @@ class Verdict(Struct, frozen=True):
             f"{each.text}: {each.evidence}" if each.evidence else each.text
             for each in telling[:_MOST_REASONS]
         )
+        reason = reason or f"The score is {self.score:g}"
         details = {"type": self.kind, "assertions": msgspec.to_builtins(aspects)}
         files = tuple(dict.fromkeys(sum((part.files for part in self.parts), self.files)))
         if self.parts:

@@ -27,7 +27,12 @@ TEXT = [
 ]
 CALLS = [
     {"tool": "Read", "input": {"file_path": "skills/csv/SKILL.md"}, "duration_ms": 40},
-    {"tool": "Grep", "input": {"pattern": "x", "limit": 3}, "duration_ms": 900},
+    {
+        "tool": "Grep",
+        "input": {"pattern": "x", "limit": 3},
+        "start_time": "2025-01-01T00:00:00Z",
+        "end_time": "2025-01-01T00:00:01Z",
+    },
     {"tool": "Edit", "input": {"file_path": "a.py"}},
 ]
 REPORT = {

@@ -149,7 +149,7 @@ def test_huge_or_refused_work_is_graded_or_failed_but_no_error(judged):
         too_long = Fail(400, "This model's maximum context length is 8192 tokens.")
         return too_long if len(request.text) > 30_000 else '{"score": 1}'
 
-    agent = "seq 500000 > a.lock; echo the-real-edit > m.txt; seq 500000 > z.lock; seq 300000"
+    agent = "seq 80000 > a.lock; echo the-real-edit > m.txt; seq 80000 > z.lock; seq 80000"
     trials, asked = judged(
         {"huge": (small_window, agent, FREE), "refused": (Fail(413, "Too large."), "echo x", FREE)},
         workspace={"scope": "attempt"},

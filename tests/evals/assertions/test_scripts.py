@@ -138,7 +138,7 @@ def test_a_script_builds_in_the_workspace_and_cannot_change_the_project(suite):
     assert (suite.folder / "fixture.txt").read_text() == "wanted"
 
 
-def test_with_no_workspace_a_script_sees_the_agents_files_but_not_its_grader(suite):
+def test_with_no_workspace_a_script_sees_the_agents_files_but_not_its_grader(suite, any_user):
     suite.write("shared/wanted.txt", "42\n")
     suite.write("evals/notes/old.txt", "old")
     suite.write("evals/notes/gone.txt", "old")

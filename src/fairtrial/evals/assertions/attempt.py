@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -24,11 +26,14 @@ _EXPLORING = frozenset({"read", "grep", "glob", "search", "list", "websearch", "
 class Attempt:
     """A `Submission`. Each part is worked out when a grader first asks for it."""
 
-    def __init__(self, work: Work, answer: str, question: str, reported: Any = None) -> None:
+    def __init__(
+        self, work: Work, answer: str, question: str, reported: Any, turn: str | None = None
+    ) -> None:
         self.work = work
         self.answer = answer
         self.question = question
         self._reported = reported
+        self._turn = turn
 
     @classmethod
     def at(cls, work: Work) -> Attempt:
@@ -50,12 +55,22 @@ class Attempt:
         if isinstance(self._reported, list):
             messages = [_message(each) for each in self._reported if isinstance(each, dict)]
         else:
-            messages = _from_events(self.work.events())
+            messages = _from_events(self.events())
         return messages or [{"role": "assistant", "content": self.answer}]
+
+    def events(self) -> Iterator[Event]:
+        """The transcript, or its part from the user's message that opens the turn to the next."""
+        current = None
+        for event in self.work.events():
+            if event.kind == "user" and event.call_id:
+                current = event.call_id
+            if self._turn in (None, current):
+                yield event
 
     @cached_property
     def calls(self) -> list[Call]:
-        return [Call(**call) for each in self.messages for call in each.get("tool_calls", ())]
+        calls = [call for message in self.messages for call in message.get("tool_calls", ())]
+        return msgspec.convert(calls, list[Call])
 
     @cached_property
     def figures(self) -> Mapping[str, float | None]:
@@ -104,6 +119,10 @@ def _message(reported: dict[str, Any]) -> dict[str, Any]:
 
 def _call(reported: dict[str, Any]) -> dict[str, Any]:
     kept = _typed(reported, input=object, output=object, id=str, duration_ms=(int, float))
+    kept |= _typed(reported, status=str, start_time=str, end_time=str)
+    with suppress(KeyError, ValueError, TypeError):
+        start, end = (datetime.fromisoformat(kept[key]) for key in ("start_time", "end_time"))
+        kept.setdefault("duration_ms", round((end - start).total_seconds() * 1000))
     return {"tool": str(reported.get("tool")), **kept}
 
 
@@ -132,7 +151,7 @@ def _from_events(events: Iterable[Event]) -> Messages:
             waiting[event.call_id] = call, event.at
         elif event.kind == "tool_result" and event.call_id in waiting:
             call, started = waiting.pop(event.call_id)
-            call["output"] = event.text
+            call |= {"output": event.text, "status": "error" if event.failed else "ok"}
             if started and event.at:
                 call["duration_ms"] = max(round((event.at - started) * 1000), 0)
         turn_is_over = event.kind not in ("text", "tool_call") or event.usage is not None

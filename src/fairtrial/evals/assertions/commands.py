@@ -15,6 +15,7 @@ from fairtrial.evals.assertions.context import Context
 from fairtrial.evals.assertions.programs import Program
 from fairtrial.formats import Map
 from fairtrial.model import Access, shell
+from fairtrial.sandbox.tools import inside
 
 _LAUNCHER = re.compile(
     r"(.*/)?(python[\d.]*|node|bun|deno|npx|tsx|uv|run|(ba)?sh|ruby)"
@@ -28,9 +29,9 @@ _TOOL_FOLDERS = frozenset({"node_modules", ".venv", "venv"})
 def program(words: Sequence[str], node: Map, context: Context, cwd: Path | None = None) -> Program:
     """A program that sees the repository, and the variables in the node's `pass_env`."""
     cwd = cwd or context.folder
-    starts = os.path.abspath(cwd / words[0]) if "/" in words[0] else words[0]
+    starts = _from(cwd, words[0]) if "/" in words[0] else words[0]
     first = next((word for word in words if not _LAUNCHER.fullmatch(word)), "")
-    script = os.path.abspath(cwd / first) if _SCRIPT.fullmatch(first) and first != starts else None
+    script = _from(cwd, first) if _SCRIPT.fullmatch(first) and first != starts else None
     reads = [str(context.repo_root), str(context.folder), str(cwd)]
     if script and os.path.isfile(script):
         context.files.add(Path(script))
@@ -98,11 +99,15 @@ def _named_files(words: Sequence[str], cwd: Path, context: Context) -> list[Path
         with suppress(ValueError):
             inner = shlex.split(word) if " " in word else [word]
             names.update(each.rpartition("=")[2].rstrip(";") for each in inner)
-    paths = (os.path.abspath(os.path.join(cwd, name)) for name in names if "\0" not in name)
+    paths = (_from(cwd, name) for name in names)
     return [
-        path
-        for path in map(Path, filter(os.path.exists, paths))
-        if (path.is_relative_to(context.repo_root) or path.is_relative_to(context.folder))
-        and not (context.folder.is_relative_to(path) or cwd.is_relative_to(path))
-        and _TOOL_FOLDERS.isdisjoint(path.parts)
+        Path(path)
+        for path in filter(os.path.exists, paths)
+        if (inside(path, str(context.repo_root)) or inside(path, str(context.folder)))
+        and not (inside(str(context.folder), path) or inside(str(cwd), path))
+        and _TOOL_FOLDERS.isdisjoint(path.split("/"))
     ]
+
+
+def _from(folder: Path, name: str) -> str:
+    return os.path.normpath(os.path.join(folder, name))

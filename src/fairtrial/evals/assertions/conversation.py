@@ -41,7 +41,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
             history.append({"role": "assistant", "content": answer})
             if assertions:
                 attempt = Attempt(
-                    work, answer, _transcript(seen), replies[at].get("messages") or []
+                    work, answer, _transcript(seen), replies[at].get("messages"), name
                 )
                 attempt.facts = replace(facts, input=seen, expected_output=turn.expected_output)
                 parts.append(self._score(name, assertions, attempt))

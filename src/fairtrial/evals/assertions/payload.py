@@ -9,8 +9,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from fairtrial.evals.assertions.attachments import image_path
-from fairtrial.evals.assertions.attempt import Attempt, Messages
+from fairtrial.evals.assertions.attempt import Attempt, Messages, text_of
 from fairtrial.evals.assertions.context import snake_case
+
+_STATUSES = ("ok", "error", "timeout", "cancelled", "unknown")
 
 LONGEST_INLINE = 50_000
 """A longer answer is handed over in a file."""
@@ -49,8 +51,10 @@ def script_payload(attempt: Attempt, config: dict[str, Any] | None) -> dict[str,
 
 
 def _transcript(attempt: Attempt) -> Messages:
-    has_prompt = any(message["role"] in ("user", "system") for message in attempt.messages)
-    return attempt.messages if has_prompt else attempt.facts.input + attempt.messages
+    if any(message["role"] in ("user", "system") for message in attempt.messages):
+        return attempt.messages
+    asked = [{**each, "content": text_of(each.get("content"))} for each in attempt.facts.input]
+    return asked + attempt.messages
 
 
 def _with_blocks(message: dict[str, Any], attempt: Attempt) -> dict[str, Any]:
@@ -76,7 +80,7 @@ def _summary(attempt: Attempt) -> dict[str, Any]:
     return {
         "event_count": len(attempt.calls),
         "tool_calls": Counter(call.tool for call in attempt.calls),
-        "error_count": sum(event.kind == "error" for event in attempt.work.events()),
+        "error_count": sum(event.kind == "error" for event in attempt.events()),
         "llm_call_count": attempt.figures["llm_calls"],
         **({"tool_durations": durations} if durations else {}),
     }
@@ -91,7 +95,7 @@ def _figures(attempt: Attempt) -> dict[str, Any]:
         "reasoning": usage.reasoning_tokens,
     }
     counted = {key: count for key, count in tokens.items() if count is not None}
-    start = next((event.at for event in attempt.work.events() if event.at), None)
+    start = next((event.at for event in attempt.events() if event.at), None)
     return {
         "token_usage": counted if {"input", "output"} <= counted.keys() else None,
         "cost_usd": usage.cost_usd,
@@ -122,7 +126,9 @@ def _events_of(index: int, message: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for at, call in enumerate(message.get("tool_calls") or ()):
         keys = {"tool": "name", "id": "call_id", "input": "input", "output": "output"}
         tool = {new: call[old] for old, new in keys.items() if old in call}
-        timing = {"duration_ms": call["duration_ms"]} if "duration_ms" in call else {}
+        tool["status"] = call.get("status") if call.get("status") in _STATUSES else "ok"
+        times = {"duration_ms": "duration_ms", "start_time": "timestamp"}
+        timing = {new: call[old] for old, new in times.items() if old in call}
         event = f"{name}-tool-{at}"
         yield {**_event("tool_call", event, name), "tool": tool, **timing}
         if "output" in call:
