@@ -62,7 +62,10 @@ def proteins(rows, random):
 
 def reviews(rows, random):
     filler = [word(random, 5, "abcdefghilmnoprstu") for _ in range(400)]
-    moods = ["awful dull broken poor late".split(), "great fine sturdy lovely quick".split()]
+    moods = [
+        ["awful", "dull", "broken", "poor", "late"],
+        ["great", "fine", "sturdy", "lovely", "quick"],
+    ]
     labels = random.integers(2, size=rows)
     words = [[*random.choice(filler, 12), *random.choice(moods[y], 2)] for y in labels]
     return pd.DataFrame({"review": [" ".join(random.permutation(w)) for w in words]}), labels
@@ -73,7 +76,9 @@ def mixed(rows, random):
     x, size = random.normal(size=rows), random.lognormal(0, 1.5, rows)
     colour, shop = random.integers(3, size=rows), random.integers(60, size=rows)
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=rows), "D")
-    labels = 2 * np.sin(2 * x) + np.log(size) * (colour - 1) + shop % 2 * 2 + (day.weekday > 4) * 2
+    labels = (
+        2 * np.sin(2 * x) + np.log(size) * (colour - 1) + shop % 2 * 2 + (day.day_of_week > 4) * 2
+    )
     table = pd.DataFrame(
         {
             "x": x.round(3),

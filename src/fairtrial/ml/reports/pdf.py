@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import typst
 
@@ -23,5 +24,6 @@ def write_pdf(report: IterationReport, reports: Path) -> Path:
     write_markdown(report, reports, content)
     inputs = {"report": to_json(content).decode()}
     path = reports / "pdf" / f"iteration_{report.iteration}.pdf"
-    write_atomically(path, typst.compile(_TEMPLATE.read_bytes(), root=plots, sys_inputs=inputs))
+    source: Any = _TEMPLATE.read_bytes()  # the stubs want a source and a root of one type
+    write_atomically(path, typst.compile(source, root=plots, sys_inputs=inputs))
     return path

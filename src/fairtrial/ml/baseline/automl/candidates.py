@@ -52,9 +52,14 @@ class Space:
     def portfolio(self) -> list[Settings]:
         """Quick and varied models come first, so that a short search has something to combine."""
         small = self.rows < 3000
-        boosting = {"rate": 0.1, "length": 16, "leaves": 8 if small else 16, "leaf_rows": 20}
+        boosting: Settings = {
+            "rate": 0.1,
+            "length": 16,
+            "leaves": 8 if small else 16,
+            "leaf_rows": 20,
+        }
         boosting |= {"columns": 0.3, "l2": 1.0}
-        network = {"width": 64, "layers": 2, "decay": 0.1, "step": 0.003, "focus": 0.25}
+        network: Settings = {"width": 64, "layers": 2, "decay": 0.1, "step": 0.003, "focus": 0.25}
         network["epochs"] = 120 if self.rows < 1000 else 30 if small else 15
         if len(self.task.classes) > 4:  # boosting grows a tree for each class
             boosting |= {"rate": 0.2, "length": 10}
@@ -62,29 +67,24 @@ class Space:
         is_narrow = self.rows**2 * (self.widths["basic"] + self.widths["derived"]) < 1e9
         laplacian = {"shape": "laplacian", "gamma": 0.25, "ridge": 0.03}
         longer = {"length": 30, "leaves": 5 if small else 32, "leaf_rows": 10, "l2": 5.0}
-        return [
-            self._complete(family, view, settings)
-            for family, view, settings in [
-                ("linear", "all", {"penalty": 3}),
-                ("kernel", "dense", {"gamma": 0.25, "ridge": 0.1, "focus": 0.5}),
-                *[("kernel", "dense", laplacian)] * is_narrow,
-                ("boosting", "basic", boosting),
-                ("kernel", "basic", {"gamma": 0.5, "ridge": 0.1, "focus": 0}),
-                ("boosting", "all", boosting | {"columns": 0.15}),
-                (
-                    "linear",
-                    "basic",
-                    {"penalty": 10, "focus": 1 if self.widths["basic"] > self.rows else 0.25},
-                ),
-                ("network", "basic", network),
-                ("forest", "all", {"breadth": 0.65, "leaf_rows": 2}),
-                ("kernel", "derived", {"gamma": 0.25, "ridge": 0.03, "focus": 0}),
-                ("kernel", "all", {"gamma": 0.12, "ridge": 0.3, "focus": 0.25}),
-                ("linear", "all", {"penalty": 30}),
-                ("network", "dense", network | {"decay": 1}),
-                ("boosting", "basic", boosting | longer),
-            ]
+        focus = 1 if self.widths["basic"] > self.rows else 0.25
+        entries: list[tuple[str, str, Settings]] = [
+            ("linear", "all", {"penalty": 3}),
+            ("kernel", "dense", {"gamma": 0.25, "ridge": 0.1, "focus": 0.5}),
+            *[("kernel", "dense", laplacian)] * is_narrow,
+            ("boosting", "basic", boosting),
+            ("kernel", "basic", {"gamma": 0.5, "ridge": 0.1}),
+            ("boosting", "all", boosting | {"columns": 0.15}),
+            ("linear", "basic", {"penalty": 10, "focus": focus}),
+            ("network", "basic", network),
+            ("forest", "all", {"breadth": 0.65, "leaf_rows": 2}),
+            ("kernel", "derived", {"gamma": 0.25, "ridge": 0.03}),
+            ("kernel", "all", {"gamma": 0.12, "ridge": 0.3, "focus": 0.25}),
+            ("linear", "all", {"penalty": 30}),
+            ("network", "dense", network | {"decay": 1}),
+            ("boosting", "basic", boosting | longer),
         ]
+        return [self._complete(*entry) for entry in entries]
 
     def near(self, settings: Settings, random: np.random.Generator) -> Settings:
         """The same model with one to three of its settings moved by a step."""

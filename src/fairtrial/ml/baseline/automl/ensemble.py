@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -76,7 +77,11 @@ class Ensemble:
                 return Model(member.settings, self.task).fit(matrices.rows(rows), targets[rows])
 
         self.models: list[Model] = []
-        with threadpool_limits(1), ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        with (
+            warnings.catch_warnings(action="ignore"),  # stopping short of convergence is meant
+            threadpool_limits(1),
+            ThreadPoolExecutor(joblib.cpu_count()) as pool,
+        ):
             self.features = Features(table, self.columns)
             matrices = self.features(table)
             for member, model in zip(self.members, pool.map(fit_one, self.members), strict=True):

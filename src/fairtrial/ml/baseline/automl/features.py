@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import combinations, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,12 @@ from .encoders.tables import Category, Dates, Numbers, Text, as_numbers
 from .files import Unreadable, listed
 
 ALPHABETS = {"nucleotides": NUCLEOTIDES, "protein": AMINO_ACIDS}
-SINGLE = {"date": Dates, "category": Category, "text": Text, "image": Images}
+SINGLE: dict[str, Callable[[pd.DataFrame, str], Encoder]] = {
+    "date": Dates,
+    "category": Category,
+    "text": Text,
+    "image": Images,
+}
 BATCH = 500
 BLOCK_VARIANCE = 50
 """No block gets more in total, so that a wide one does not drown the others."""
@@ -47,10 +52,15 @@ def column_kinds(table: pd.DataFrame, ignored: Collection[str] = ()) -> dict[str
     for name in table.columns.difference(numbers.columns, sort=False):
         if table[name].nunique(dropna=False) > 1 and any(strings(table[name].dropna())):
             kinds[name] = _kind(table[name].dropna().iloc[:5000])
-    kinds = {name: kind for name, kind in kinds.items() if name.split(":")[-1] not in ignored}
+    kinds = {name: kind for name, kind in kinds.items() if not _is_among(name, ignored)}
     if not kinds:
         raise Unreadable("the input: nothing in it varies from row to row")
     return kinds
+
+
+def _is_among(column: str, names: Collection[str]) -> bool:
+    """With several tables, a column's name starts with that of its file."""
+    return any(f":{column}".casefold().endswith(f":{name}".casefold()) for name in names)
 
 
 def _kind(column: pd.Series) -> str:

@@ -9,6 +9,7 @@ TABLES = {".csv", ".tsv", ".tab"}
 FASTA = {".fa", ".fasta", ".fna", ".faa"}
 IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 TEXTS = {".txt", ".seq"}
+MOST_SHARED = 12
 UNREADABLE_STATUS = 65
 
 
@@ -30,9 +31,11 @@ def data_files(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def is_shared(name: str) -> bool:
-    """Whether a file holds many samples. Any other is one sample, and is named by its id."""
-    return suffix(name) in TABLES or (suffix(name) in FASTA and "/" not in name)
+def shared(names: list[str]) -> list[str]:
+    """The files that hold many samples. Any other is one sample, and is named by its id."""
+    fasta = [name for name in names if suffix(name) in FASTA and "/" not in name]
+    tables = [name for name in names if suffix(name) in TABLES]
+    return tables + (fasta if len(fasta) <= MOST_SHARED else [])
 
 
 def check(names: list[str]) -> None:
@@ -40,6 +43,8 @@ def check(names: list[str]) -> None:
         raise Unreadable("an empty input folder")
     if unknown := [name for name in names if suffix(name) not in TABLES | FASTA | IMAGES | TEXTS]:
         raise Unreadable(listed(unknown))
+    if len(tables := [name for name in names if suffix(name) in TABLES]) > MOST_SHARED:
+        raise Unreadable(f"{listed(tables)}: it joins at most {MOST_SHARED} tables")
 
 
 def listed(names: list[str]) -> str:

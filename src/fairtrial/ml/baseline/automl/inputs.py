@@ -8,42 +8,66 @@ from __future__ import annotations
 
 import gzip
 import os
+import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
 
 from . import files
 from .files import Unreadable
 
+_ID_CELL = r'(?i)(^|[,;|\t])[ "]*id[ "]*([,;|\t]|$)'
+NAMINGS: dict[str, Callable[[str], str]] = {
+    "stem": lambda path: os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0],
+    "name": os.path.basename,
+    "path": lambda path: path,
+    "path in its folder": lambda path: path.partition("/")[2],
+    "folder": lambda path: os.path.basename(os.path.dirname(path)),
+}
+"""The ways in which a file's path can give its id."""
+
 
 def read_split(split: Path, text: Collection[str] = ()) -> tuple[pd.DataFrame, pd.Series]:
     """The inputs and labels of the rows that `labels.csv` names."""
-    labels = pd.read_csv(split / "labels.csv", converters={"id": str}, index_col=False)
-    table = read_input(split / "input", text)
-    if missing := labels["id"][~labels["id"].isin(table.index)].tolist():
+    labels, table = _read_labels(split), read_input(split / "input", text, naming_in(split))
+    if missing := labels.index.difference(table.index).tolist():
         names = files.listed(files.data_files(split / "input"))
         raise Unreadable(f"{names}: no row or file has the id {files.listed(missing)}")
-    return table.loc[labels["id"]], labels.set_index("id")["numeric_label"]
+    return table.loc[labels.index], labels
 
 
-def read_input(folder: Path, text: Collection[str] = ()) -> pd.DataFrame:
+def naming_in(split: Path) -> str:
+    """Which of `NAMINGS` fits the split's labels."""
+    ids, names = set(_read_labels(split).index.tolist()), files.data_files(split / "input")
+    return max(NAMINGS, key=lambda naming: len(ids.intersection(map(NAMINGS[naming], names))))
+
+
+def read_input(folder: Path, text: Collection[str] = (), naming: str = "stem") -> pd.DataFrame:
     """`text` names the columns that must stay as written, even if they look like numbers."""
     names = files.data_files(folder)
     files.check(names)
-    shared = [name for name in names if files.is_shared(name)]
+    shared = files.shared(names)
     parts = [_read_shared(folder, name, text, prefix=len(shared) > 1) for name in shared]
-    loose = {name for name in names if not files.is_shared(name)}
+    loose = set(names).difference(shared)
     for part in parts:
         loose -= _follow_file_names(part, folder, loose)
-    by_folder: dict[str, dict[str, object]] = defaultdict(dict)
+    columns: dict[str, dict[str, object]] = defaultdict(dict)
     for name in sorted(loose):
-        column = name.split("/")[0] + "/" if "/" in name else "files"
-        by_folder[column][Path(name.removesuffix(".gz")).stem] = _read_one(folder / name)
-    parts += [pd.Series(cells, dtype=object).to_frame(name) for name, cells in by_folder.items()]
+        place = name.split("/")[0] + "/*" if "/" in name else "*"
+        kind = " (images)" if files.suffix(name) in files.IMAGES else ""
+        column = os.path.basename(name) if naming == "folder" else place + kind
+        columns[column][NAMINGS[naming](name)] = _read_one(folder / name)
+    parts += [pd.Series(cells, dtype=object).to_frame(name) for name, cells in columns.items()]
     return pd.concat(parts, axis=1)
+
+
+def _read_labels(split: Path) -> pd.Series:
+    labels = pd.read_csv(split / "labels.csv", dtype={"id": str}, keep_default_na=False)
+    return labels.set_index("id")["numeric_label"]
 
 
 def _read_shared(folder: Path, name: str, text: Collection[str], prefix: bool) -> pd.DataFrame:
@@ -63,20 +87,23 @@ def _read_shared(folder: Path, name: str, text: Collection[str], prefix: bool) -
 
 
 def _read_table(file: IO[str], text: list[str]) -> pd.DataFrame:
-    separator = max(",\t;|", key=file.readline().count)
-    file.seek(0)
-    header = list(pd.read_csv(file, sep=separator, nrows=0).columns)
+    """Ids are in the column `id`, or else in the first. Lines above the header are skipped."""
+    top = list(islice(file, 20))
+    start = next((n for n, line in enumerate(top) if re.search(_ID_CELL, line)), 0)
+    separator = max(",\t;|", key="".join(top[start : start + 1]).count)
+
+    def read(**options: Any) -> pd.DataFrame:
+        file.seek(0)
+        form: Any = {"sep": separator, "skiprows": start, "skipinitialspace": separator != "\t"}
+        return pd.DataFrame(pd.read_csv(file, index_col=False, low_memory=False, **form, **options))
+
+    header = list(read(nrows=0).columns)
     key = next((name for name in header if name.strip().lower() == "id"), header[0])
-    file.seek(0)
-    table = pd.read_csv(
-        file,
-        sep=separator,
-        converters={key: str.strip},
-        dtype={name: str for name in text if name != key},
-        index_col=False,
-        low_memory=False,
-    )
-    return table[table[key] != ""].set_index(key)
+    # Read apart, so that an id such as NA is not taken for a gap.
+    ids = read(usecols=[key], dtype=str, keep_default_na=False)[key].str.strip()
+    table = read(dtype={name: str for name in header if name == key or name.strip() in text})
+    table = table.drop(columns=key).rename(columns=str.strip).set_axis(ids)
+    return table[table.index != ""]
 
 
 def _read_fasta(file: IO[str]) -> pd.DataFrame:

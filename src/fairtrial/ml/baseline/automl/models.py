@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,11 +41,10 @@ class Model:
         targets = self._targets(labels)
         self.seen = np.unique(labels) if self.task.classes else None
         self.view = View(self.settings, self.task.seed)
-        with warnings.catch_warnings(action="ignore"):  # a search meets models that converge slowly
-            inputs = self.view.fit_transform(features, targets)
-            self.estimator = FAMILIES[self.settings["family"]](self.settings, self.task, inputs)
-            if self.seen is None or len(self.seen) > 1:
-                self.estimator.fit(inputs, targets if self.by_regression else labels)
+        inputs = self.view.fit_transform(features, targets)
+        self.estimator = FAMILIES[self.settings["family"]](self.settings, self.task, inputs)
+        if self.seen is None or len(self.seen) > 1:
+            self.estimator.fit(inputs, targets if self.by_regression else labels)
         return self
 
     def scores(self, features: Matrices) -> Array:

@@ -83,7 +83,7 @@ def _labelled_rows(data: Path) -> tuple[pd.DataFrame, pd.Series, Array]:
     text = {name for table in tables for name in table.select_dtypes(exclude="number")}
     if any(text.intersection(table.select_dtypes("number")) for table in tables):
         tables, labels = zip(*(read_split(folder, text) for folder in folders), strict=True)
-    table = pd.concat(tables)
+    table: pd.DataFrame = pd.concat(tables)
     if len(table) < FOLDS:
         raise Unreadable(f"labels.csv: it leaves {len(table)} rows, too few to cross-validate")
     groups = pd.Series("row " + table.index, table.index)

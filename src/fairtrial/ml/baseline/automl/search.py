@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import queue
 import time
+import warnings
 
 import joblib
 import numpy as np
@@ -105,6 +106,7 @@ class Search:
 
 
 def _attempt(settings: Settings, rival: Array | None, deadline: float) -> Trial:
+    warnings.simplefilter("ignore")  # a search meets models that converge slowly
     try:
         return _problem.attempt(settings, rival, deadline)
     except (ValueError, MemoryError):  # such as a network whose weights overflowed

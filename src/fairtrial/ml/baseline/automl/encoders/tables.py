@@ -39,7 +39,7 @@ class Numbers:
         values = np.where(np.isnan(values), self.median, values)
         self.unit = _or_one(pd.DataFrame(np.abs(values)).replace(0, np.nan).quantile(0.1))
         self.skewed = (pd.DataFrame(values).skew().abs() > 2).to_numpy()
-        self.positive = (values >= 0).all(axis=0)
+        self.positive: Array = values.min(axis=0) >= 0
         tamed = self._tamed(values)
         self.centre, self.spread = tamed.mean(axis=0), _or_one(tamed.std(axis=0))
 
@@ -54,7 +54,8 @@ class Numbers:
         if len(self.names) <= MOST_COLUMNS_TO_CROSS:
             one, other = np.triu_indices(len(self.names), 1)
             logs = np.arcsinh(values / self.unit)
-            ratios = (logs[:, one] - logs[:, other])[:, self.positive[one] & self.positive[other]]
+            both = self.positive[one] & self.positive[other]
+            ratios = logs[:, one[both]] - logs[:, other[both]]
             yield Block("log ratios of numbers", "derived", ratios)
             yield Block("sums of numbers", "derived", standard[:, one] + standard[:, other])
 
@@ -79,7 +80,7 @@ class Dates:
         days = (times - pd.Timestamp(0, tz="UTC")).dt.days
         clock = times.dt
         return pd.DataFrame(
-            {"day": days, "month": clock.month, "weekday": clock.weekday, "hour": clock.hour}
+            {"day": days, "month": clock.month, "weekday": clock.day_of_week, "hour": clock.hour}
         )
 
 

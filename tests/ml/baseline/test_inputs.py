@@ -1,0 +1,106 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from fairtrial.ml.baseline.automl.features import Features, column_kinds
+from fairtrial.ml.baseline.automl.files import Unreadable
+from fairtrial.ml.baseline.automl.inputs import read_input, read_split
+from tests.ml.baseline import synthetic
+
+
+def folder_of(tmp_path, files):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"data.csv": "id,dna\n007,ACGT\nNA,GGCC\n"},
+        {"data.csv": "\ufeffdna;ID\r\nACGT; 007\r\n;\r\n\r\nGGCC;NA\r\n", "README.txt": "Hello"},
+        {"data.csv": "My reads\n\nid, dna \n007, ACGT\nNA, GGCC\n"},
+        {"data.tsv.gz": gzip.compress(b"sample\tdna\n007\tACGT\nNA\tGGCC\n")},
+        {"all.fasta": ">007 a note\nAC\nGT\n>NA\nGGCC\n"},
+        {"reads/007.fa": ">x\nACGT\n", "reads/NA.txt": "GGCC", "reads/.DS_Store": ""},
+        {"data.csv": "id,file\n007,a.txt\nNA,reads/b.txt\n"}
+        | {"reads/a.txt": "ACGT", "reads/b.txt": "GGCC", "reads/spare.txt": "A"},
+    ],
+)
+def test_each_layout_gives_the_same_rows(tmp_path, files):
+    table = read_input(folder_of(tmp_path, files))
+    assert table.squeeze().to_dict() == {"007": "ACGT", "NA": "GGCC"}
+
+
+@pytest.mark.parametrize("name", ["a.1", "a.1.txt", "notes/x/a.1.txt", "x/a.1.txt", "x"])
+def test_an_id_may_be_a_file_s_stem_name_path_or_folder(tmp_path, name):
+    files = {"input/notes/x/a.1.txt": "Hello", "labels.csv": f"id,numeric_label\n{name},1\n"}
+    table, _ = read_split(folder_of(tmp_path, files))
+    assert table.iloc[:, 0].to_dict() == {name: "Hello"}
+
+
+def test_tables_are_joined_by_id_and_codes_stay_as_written(tmp_path):
+    files = {"a.csv": "id,x\n1,01\n2,02\n", "b.csv": "id,x\n2,20\n1,10\n"}
+    table = read_input(folder_of(tmp_path, files), text=["a.csv:x"])
+    assert table.loc["1"].to_dict() == {"a.csv:x": "01", "b.csv:x": 10}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"input/data.npz": ""}, "data.npz"),
+        ({"input/data.csv": "id,x\na,1\na,2\n"}, "data.csv: .* a repeats"),
+        ({"input/data.csv": "id,x\nb,1\n"}, "data.csv: no row or file has the id a"),
+        ({f"input/series/{n}.csv": "t,x" for n in range(20)}, "series/0.csv.* and 17 more"),
+        ({"input/data.csv": ""}, "data.csv"),
+    ],
+)
+def test_what_cannot_be_read_is_named(tmp_path, files, message):
+    with pytest.raises(Unreadable, match=message):
+        read_split(folder_of(tmp_path, files | {"labels.csv": "id,numeric_label\na,1\n"}))
+
+
+def test_columns_are_known_by_their_values():
+    random = np.random.default_rng(0)
+    tasks = synthetic.mixed, synthetic.pairs, synthetic.proteins, synthetic.reviews
+    table = pd.concat([task(200, random)[0] for task in tasks], axis=1)
+    table["price"] = [f"{n},5" for n in range(200)]
+    table["country"] = ["GERMANY", "SWEDEN", "FINLAND", "CANADA"] * 50
+    table["patient"] = range(200)
+    assert column_kinds(table, ignored=["patient"]) == {
+        **dict.fromkeys(["x", "size", "noise", "price"], "number"),
+        **dict.fromkeys(["colour", "shop", "country"], "category"),
+        **dict.fromkeys(["target", "guide"], "nucleotides"),
+        "day": "date",
+        "protein": "protein",
+        "review": "text",
+    }
+
+
+def test_gaps_and_unseen_values_in_new_rows_give_finite_features():
+    random = np.random.default_rng(0)
+    tasks = synthetic.mixed, synthetic.pairs, synthetic.proteins, synthetic.reviews
+    table = pd.concat([task(60, random)[0] for task in tasks], axis=1)
+    features = Features(table, column_kinds(table))
+    strange = pd.DataFrame(dict.fromkeys(table, (None, "", "ü?", "A" * 3000, "inf", "1e300")))
+    for rows in (strange, strange[:1]):
+        matrices = features(rows)
+        assert all(np.isfinite(part.sum()) and part.shape[0] == len(rows) for part in matrices)
+    with pytest.raises(Unreadable, match="lacks guide"):
+        features(table.drop(columns="guide"))
+
+
+def test_sixteen_bit_images_keep_their_depth_and_a_broken_one_is_named(tmp_path):
+    for name, level in (("a", 1000), ("b", 30000)):
+        Image.fromarray(np.full((5, 9), level, np.uint16)).save(tmp_path / f"{name}.png")
+    table = read_input(tmp_path)
+    features = Features(table, column_kinds(table))
+    dark, bright = features(table).basic
+    assert (dark < bright).all()
+    (tmp_path / "b.png").write_text("not an image")
+    with pytest.raises(Unreadable, match=r"b\.png"):
+        features(table)
