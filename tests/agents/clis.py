@@ -31,12 +31,17 @@ class Cli(NamedTuple):
 
     def script(self, *steps):
         """Plays a step for each tool result so far. A call that offers no tools is a side call."""
-        return lambda request: steps[request.tool_results] if request.tools else "Side call."
+
+        def step(request):
+            has_tools = request.tools or "additional_tools" in request.text
+            return steps[request.tool_results] if has_tools else "Side call."
+
+        return step
 
     def install(self, fairtrial):
         fairtrial.put_on_path(TOOLS / "agents" / self.folder / "bin", TOOLS / "node/bin")
 
-    def settings(self, model, **more):
+    def settings(self, model, /, **more):
         endpoint = {"base_url": f"{model.url}/v1", "api_key_env": "MODEL_KEY"}
         if self.agent == "gemini":
             endpoint["base_url"] = model.url

@@ -13,7 +13,7 @@ from fairtrial.agents.pi import PiReader
 from fairtrial.agents.reader import MOST_EVENTS
 from fairtrial.agents.tools import common_call
 from fairtrial.agents.untrusted import LONGEST_TEXT, Json
-from fairtrial.model import Event, Usage, load
+from fairtrial.model import Event, load
 
 WORDS = [
     *("message_end", "tool_execution_end", "assistant", "user", "result", "system", "init"),
@@ -63,7 +63,7 @@ def test_any_value_anywhere_in_an_event_gives_a_transcript_that_can_be_stored(va
         reader, events = read(load(path).reader, *lines, report=fields)
         msgspec.json.decode(msgspec.json.encode(events), type=list[Event])
         msgspec.json.encode([reader.answer, reader.failure, reader.model, reader.version])
-        assert reader.usage == Usage() or min(reader.usage.input_tokens, 0) == 0
+        assert 0 <= (reader.usage.input_tokens or 0) < 2**63
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_only_pis_last_message_tells_whether_it_failed():
 def test_usage_that_claude_repeats_is_counted_once():
     message = {"id": "a", "content": [], "usage": {"input_tokens": 9, "output_tokens": 1}}
     line = {"type": "assistant", "message": message}
-    total = {"type": "result", "usage": {"input_tokens": 9, "output_tokens": 30}}
+    total = {"type": "result", "modelUsage": {"m": {"inputTokens": 9, "outputTokens": 30}}}
     usage = read(ClaudeReader, line, line, total)[0].usage
     assert (usage.input_tokens, usage.output_tokens, usage.requests) == (9, 30, 1)
 

@@ -1,6 +1,8 @@
 """Each real CLI, in the real sandbox, against a scripted model."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 
@@ -19,6 +21,7 @@ SKILL = """
     ---
     Use a broom.
 """
+UNTIDY_SKILL = "\ufeff---\ndescription: Use when: never\n---\n"
 PROMPT = "- @first {{ é }} \U0001f600\n" + "so it goes on " * 14_300 + "last"
 WORK = "cat /proc/*/environ > seen.txt; env >> seen.txt; echo 42 > answer.txt; echo written"
 
@@ -40,6 +43,7 @@ def test_it_edits_a_file_and_is_graded(fairtrial, cli):
             settings["system_prompt"] = "You are a careful badger."
         fairtrial.bench({"it": settings}, {"answer": "grep -qx 42 answer.txt"})
         fairtrial.write({".agents/skills/tidy-up/SKILL.md": SKILL, "prompt.txt": PROMPT})
+        fairtrial.write({".agents/skills/untidy/SKILL.md": UNTIDY_SKILL})
         done = bench_run(fairtrial, "--prompt-file", "prompt.txt", env={"MODEL_KEY": model.key})
 
     trial, (record, events) = done.trial, stored(fairtrial, done)
@@ -49,10 +53,11 @@ def test_it_edits_a_file_and_is_graded(fairtrial, cli):
 
     asked = next(request for request in model.requests if request.tools)
     assert PROMPT in asked.text
-    for words in (*settings["append_system_prompt"], settings.get("system_prompt", ""), "tidy-up"):
+    for words in (*settings["append_system_prompt"], settings.get("system_prompt", "")):
         assert words in asked.text
+    assert "tidy-up" in asked.text and "untidy" in asked.text
     assert not {"web_search", "webfetch", "web_fetch", "WebFetch", "task"} & set(asked.tools)
-    assert "low" in str({k: v for k, v in asked.body.items() if len(str(v)) < 500}).lower()
+    assert re.search(r'(effort|thinkingLevel)": "low"', json.dumps(asked.body))
 
     for usage in (trial["usage"], record["reply"]["usage"]):
         counts = (usage["input_tokens"], usage["output_tokens"], usage["cache_read_tokens"])

@@ -6,6 +6,7 @@ import pytest
 
 from fairtrial.agents import BUILT_IN, AgentSettings, create
 from fairtrial.agents.command import CommandAgent
+from fairtrial.agents.skills import repaired
 from fairtrial.model import InputError, Part
 
 KEYS = {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a", "GEMINI_API_KEY": "g"}
@@ -110,9 +111,26 @@ def test_a_token_that_can_write_to_repositories_is_not_given_to_copilot(needs):
     assert found.problems and not found.secrets
 
 
-@pytest.mark.parametrize("text", [None, "# Tidy\ndescription: late\n", "---\nname: tidy\n---\n"])
-def test_a_skill_that_would_be_skipped_is_a_problem(needs, tmp_path, text):
-    if text:
-        (tmp_path / "SKILL.md").write_text(text)
+def test_a_skill_that_is_not_there_is_a_problem(needs, tmp_path):
     (problem,) = needs("claude", KEYS, skills=(str(tmp_path),)).problems
     assert problem.file == str(tmp_path / "SKILL.md")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Use: a broom\n",
+        "---\nname: tidy\n---\n# Use: a broom\n",
+        "---\ndescription: 'Use: a broom'\n---\n# Use: a broom\n",
+        "---\nname: tidy\ndescription: Use: a broom\n---\n# Use: a broom\n",
+        "\ufeff---\r\nname: tidy\r\ndescription: 'Use: a broom'\r\n---\r\n# Use: a broom\r\n",
+    ],
+)
+def test_a_skill_that_some_agent_would_skip_is_repaired(tmp_path, text):
+    file = tmp_path / "tidy/SKILL.md"
+    file.parent.mkdir()
+    file.write_text(text)
+    clean = '---\nname: "tidy"\ndescription: "Use: a broom"\n---\n# Use: a broom\n'
+    assert repaired(str(file.parent)) == clean
+    file.write_text(clean)
+    assert repaired(str(file.parent)) is None

@@ -20,8 +20,8 @@ from fairtrial.agents.protocol import Needs, Seat
 from fairtrial.agents.reader import Reader
 from fairtrial.agents.routes import Route, service, split_model
 from fairtrial.agents.settings import AgentSettings
+from fairtrial.agents.skills import repaired
 from fairtrial.agents.untrusted import Json
-from fairtrial.formats import read_text
 from fairtrial.gateway.providers import KNOWN
 from fairtrial.model import (
     Access,
@@ -158,7 +158,10 @@ class CliAgent(Struct, frozen=True):
     def problems(self, environ: Mapping[str, str]) -> Iterator[Problem]:
         """What is missing on this machine, other than a key."""
         for skill in self.settings.skills:
-            yield from _skill_problems(f"{skill}/SKILL.md")
+            try:
+                repaired(skill)
+            except InputError as error:
+                yield from error.problems
 
     def needs(self, environ: Mapping[str, str]) -> Needs:
         settings, problems = self.settings, list(self.problems(environ))
@@ -229,17 +232,6 @@ class CliAgent(Struct, frozen=True):
             found = re.search(r"\d+\.\d+\.\d+", said.stdout + said.stderr)
             _asked_versions[key] = found[0] if found else None
         return _asked_versions[key]
-
-
-def _skill_problems(file: str) -> list[Problem]:
-    """The CLIs skip a skill that has no description, and do not say so."""
-    try:
-        if re.match(r"---\s*\n(?:(?!---).*\n)*?description *:", read_text(file)):
-            return []
-    except InputError as error:
-        return error.problems
-    fix = "Start the file with the lines ---, name: NAME, description: TEXT and ---."
-    return [Problem("this skill has no description, so agents would skip it", file, 1, fix)]
 
 
 def _report(launch: Launch, usage: Usage, model: str) -> None:

@@ -18,32 +18,43 @@ class ClaudeReader(Reader):
     _message_id = ""
 
     def read(self, kind: str, event: Json) -> None:
-        message = event["message"]
         if kind == "system" and event["subtype"].text == "init":
             self.model, self.version = event["model"].text, event["claude_code_version"].text
-        elif kind == "assistant" and message["model"].text != "<synthetic>":
-            # Each block of a message is an event of its own, and repeats the message's usage.
-            repeated, self._message_id = message["id"].text == self._message_id, message["id"].text
-            usage = None if repeated else _usage(message["usage"])
-            self.turn([block(part) for part in message["content"]], usage)
+        elif kind == "assistant" and event["message"]["model"].text != "<synthetic>":
+            self._message(event["message"])
+        elif kind == "stream_event" and (output := event["event"]["usage"]["output_tokens"].count):
+            self.spend(Usage(output_tokens=output, source="agent"))
         elif kind == "user":
-            for part in message["content"]:
+            for part in event["message"]["content"]:
                 if part["type"].text == "tool_result":
                     text = part["content"].content
                     self.result(part["tool_use_id"], text, failed=part["is_error"])
         elif kind == "result":
-            self.ended = True
-            self.settle(_usage(event["usage"]))
-            if event["is_error"]:
-                self.fail(event["result"].text or event["subtype"].text)
-            else:
-                self.answer = event["result"].text
+            self._end(event)
+
+    def _message(self, message: Json) -> None:
+        """Each block is an event of its own, with the usage as it stood before any output."""
+        repeated, self._message_id = message["id"].text == self._message_id, message["id"].text
+        used = message["usage"]
+        read, write = used["cache_read_input_tokens"], used["cache_creation_input_tokens"]
+        usage = _usage(used["input_tokens"], read, write, None)
+        self.turn([block(part) for part in message["content"]], None if repeated else usage)
+
+    def _end(self, event: Json) -> None:
+        self.ended, total = True, Usage()
+        for _, used in event["modelUsage"].items():
+            read, write = used["cacheReadInputTokens"], used["cacheCreationInputTokens"]
+            total += _usage(used["inputTokens"], read, write, used["outputTokens"].count)
+        self.settle(total)
+        if event["is_error"]:
+            self.fail(event["result"].text or event["subtype"].text)
+        else:
+            self.answer = event["result"].text
 
 
-def _usage(usage: Json) -> Usage:
-    read, write = usage["cache_read_input_tokens"].count, usage["cache_creation_input_tokens"].count
-    prompt, output = usage["input_tokens"].count + read + write, usage["output_tokens"].count
-    return tokens(prompt=prompt, output=output, cache_read=read, cache_write=write)
+def _usage(fresh: Json, read: Json, write: Json, output: int | None) -> Usage:
+    prompt = fresh.count + read.count + write.count
+    return tokens(prompt=prompt, output=output, cache_read=read.count, cache_write=write.count)
 
 
 class Claude(CliAgent, frozen=True):
@@ -87,13 +98,15 @@ class Claude(CliAgent, frozen=True):
         launch.option("--model", launch.route.model)
         launch.option("--max-turns", settings.max_turns)
         launch.option("--tools", ",".join(self.own_tools("Skill")))
+        if not launch.may_search:
+            launch.add("--disallowed-tools", "WebSearch")
         launch.option("--system-prompt-file", launch.put("system.md", settings.system_prompt))
         launch.option("--append-system-prompt-file", launch.put("append.md", self.appended))
         if settings.thinking == "off":
             launch.env["MAX_THINKING_TOKENS"] = "0"
         else:
             launch.option("--effort", settings.thinking)
-        launch.link("skills", settings.skills)
+        launch.skills(settings.skills)
         launch.env |= {
             "CLAUDE_CONFIG_DIR": launch.folder,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -103,6 +116,7 @@ class Claude(CliAgent, frozen=True):
         if not launch.login:
             launch.env |= {"ANTHROPIC_BASE_URL": launch.url(), "ANTHROPIC_API_KEY": launch.key}
             return
+        launch.add("--include-partial-messages")  # Only these count output while it works.
         launch.env["CLAUDE_CODE_OAUTH_TOKEN"] = launch.login["accessToken"]
         if url := launch.seat.environ.get("ANTHROPIC_BASE_URL"):
             launch.env["ANTHROPIC_BASE_URL"] = url

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from fairtrial.agents import thinking
 from fairtrial.agents.base import CliAgent
 from fairtrial.agents.launch import Launch
 from fairtrial.agents.logins import Login, Saved, config_folder, read_settings, saved_login
@@ -22,6 +23,7 @@ _ARGUMENTS = {
     "web_search": "query",
     "todo_list": "items",
 }
+_EXTRA_TOOLS = ("multi_agent", "goals", "image_generation")
 
 
 class CodexReader(Reader):
@@ -116,7 +118,7 @@ class Codex(CliAgent, frozen=True):
             return None
         (file,) = self.private_files(environ)
         saved = Saved(file, "tokens", "openai", "access_token", "refresh_token", expires=None)
-        return saved_login("your ChatGPT login", ("chatgpt.com",), saved)
+        return saved_login("your ChatGPT login", ("chatgpt.com", "*.chatgpt.com"), saved)
 
     def prepare(self, launch: Launch) -> None:
         settings = self.settings
@@ -124,18 +126,20 @@ class Codex(CliAgent, frozen=True):
         launch.option("--sandbox", settings.sandbox_mode or "danger-full-access")
         launch.option("--model", launch.route.model)
         launch.add("-")
-        launch.link("skills", settings.skills)
+        launch.skills(settings.skills)
         launch.env["CODEX_HOME"] = launch.folder
         config = {
             "approval_policy": settings.approval_policy or "never",
-            "model_reasoning_effort": "none" if settings.thinking == "off" else settings.thinking,
+            "model_reasoning_effort": thinking.for_openai(settings.thinking),
             "model_instructions_file": launch.put("system.md", settings.system_prompt),
             "developer_instructions": self.appended or None,
-            "web_search": "disabled" if settings.tools else None,
+            "web_search": None if launch.may_search and not settings.tools else "disabled",
             "analytics.enabled": False,
             "features.plugins": False,
             "features.apps": False,
         }
+        if settings.tools:
+            config |= {f"features.{extra}": False for extra in _EXTRA_TOOLS}
         if launch.login:
             now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             launch.put_json("auth.json", {"tokens": launch.login, "last_refresh": now})

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
+from fairtrial.agents import thinking
 from fairtrial.agents.base import CliAgent
 from fairtrial.agents.launch import Launch
 from fairtrial.agents.logins import Login, config_folder
@@ -79,15 +80,14 @@ class Copilot(CliAgent, frozen=True):
         return super().route(environ)
 
     def prepare(self, launch: Launch) -> None:
-        thinking = self.settings.thinking
         launch.report = f"{launch.folder}/usage.json"
         launch.add("--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update")
         launch.add("--disable-builtin-mcps", "--usage-output-file", launch.report)
         launch.option("--model", launch.route.model)
-        launch.option("--reasoning-effort", "none" if thinking == "off" else thinking)
+        launch.option("--reasoning-effort", thinking.for_openai(self.settings.thinking))
         launch.option("--available-tools", ",".join(self.own_tools("skill")))
         launch.put("copilot-instructions.md", self.appended)
-        launch.link("skills", self.settings.skills)
+        launch.skills(self.settings.skills)
         # Only this spelling also trusts the workspace, without which its skills are skipped.
         launch.env |= {"COPILOT_HOME": launch.folder, "COPILOT_ALLOW_ALL": "true"}
         if launch.login:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fairtrial.agents import thinking
 from fairtrial.agents.base import CliAgent
 from fairtrial.agents.launch import Launch
 from fairtrial.agents.logins import Login, config_folder, read_settings
@@ -15,7 +16,12 @@ from fairtrial.agents.untrusted import Json
 from fairtrial.model import Event
 
 _HOSTS = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
-_BUDGETS = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
+_NO_SEARCH = """
+[[rule]]
+toolName = ["google_web_search", "web_fetch"]
+decision = "deny"
+priority = 999
+"""
 
 
 class GeminiReader(Reader):
@@ -68,7 +74,7 @@ class Gemini(CliAgent, frozen=True):
     provider = "google"
     apis = ("gemini",)
     honours = ("system_prompt", "max_turns")
-    levels = tuple(_BUDGETS)
+    levels = ("off", "minimal", "low", "medium", "high")
     tools: ClassVar = {
         "read": ("read_file",),
         "bash": ("run_shell_command",),
@@ -94,7 +100,8 @@ class Gemini(CliAgent, frozen=True):
         launch.option("--model", launch.route.model)
         launch.put_json(".gemini/settings.json", self._config(launch))
         launch.put(".gemini/GEMINI.md", self.appended)
-        launch.link(".gemini/skills", self.settings.skills)
+        launch.skills(self.settings.skills, ".gemini/skills")
+        launch.put(".gemini/policies/search.toml", None if launch.may_search else _NO_SEARCH)
         launch.env["GEMINI_CLI_HOME"] = launch.folder
         if file := launch.put("system.md", self.settings.system_prompt):
             launch.env["GEMINI_SYSTEM_MD"] = file
@@ -116,13 +123,7 @@ class Gemini(CliAgent, frozen=True):
         if tools := self.own_tools("activate_skill"):
             config["tools"] = {"core": tools}
         if level := self.settings.thinking:
-            by_budget = level == "off" or "gemini-2" in (launch.route.model or "")
-            thinking = (
-                {"thinkingBudget": _BUDGETS[level]}
-                if by_budget
-                else {"thinkingLevel": level.upper()}
-            )
-            override = {"generateContentConfig": {"thinkingConfig": thinking}}
+            override = {"generateContentConfig": thinking.for_gemini(level, launch.route.model)}
             match = {"overrideScope": "core"}
             config["modelConfigs"] = {
                 "customOverrides": [{"match": match, "modelConfig": override}]

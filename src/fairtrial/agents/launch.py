@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from fairtrial.agents.protocol import Seat
 from fairtrial.agents.routes import VERSIONS, Route
-from fairtrial.model import Api, Command
+from fairtrial.agents.skills import repaired
+from fairtrial.model import Api, Command, shell
 
-_LINK = 'mkdir -p "$0" && ln -sf -t "$0" -- "$@"'
+_LINK = 'mkdir -p "${1%/*}" && ln -s "$0" "$1"'
+_LINK_THE_REST = (
+    'for file in "$0"/* "$0"/.[!.]*; do [ -e "$file" ] && ln -s "$file" "$1" 2>&-; done'
+)
 
 
 class Launch:
@@ -33,6 +38,11 @@ class Launch:
     @property
     def key(self) -> str:
         return self.seat.ticket.token
+
+    @property
+    def may_search(self) -> bool:
+        """A provider's own web search goes around the proxy, so it follows the network policy."""
+        return self.seat.ticket.policy.network in ("public", "host")
 
     def url(self, *, versioned: bool = False) -> str:
         """The provider's base URL at the gateway."""
@@ -58,8 +68,17 @@ class Launch:
     def put_json(self, name: str, content: object) -> None:
         self.put(name, json.dumps(content))
 
-    def link(self, name: str, folders: Sequence[str]) -> None:
-        """Make `name`, in `folder`, a folder of links to `folders`."""
-        if folders:
-            argv = ("/bin/sh", "-c", _LINK, f"{self.folder}/{name}", *folders)
-            self.seat.run(Command(argv, log="skills"))
+    def skills(self, folders: Sequence[str], place: str = "skills") -> list[str]:
+        """Show skills at `place` in `folder`, and give their paths there."""
+        paths = []
+        for folder in folders:
+            name = f"{place}/{Path(folder).name}"
+            paths.append(f"{self.folder}/{name}")
+            self.seat.remove(paths[-1])
+            is_copy = self.put(f"{name}/SKILL.md", repaired(folder))
+            self.shell(_LINK_THE_REST if is_copy else _LINK, folder, paths[-1])
+        return paths
+
+    def shell(self, script: str, *arguments: str) -> None:
+        """Run a script in the sandbox, with `arguments` from `$0` on."""
+        self.seat.run(Command((*shell(script), *arguments), log="prepare"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from fairtrial.agents import thinking
 from fairtrial.agents.base import CliAgent
 from fairtrial.agents.launch import Launch
 from fairtrial.agents.reader import Reader, call, tokens
@@ -61,7 +62,7 @@ class MiniSweAgent(CliAgent, frozen=True):
     reader = MiniReader
     apis = ("chat", "anthropic", "gemini")
     honours = ("system_prompt", "max_turns")
-    levels = ("none", "minimal", "low", "medium", "high", "xhigh")
+    levels = ("off", "none", "minimal", "low", "medium", "high", "xhigh")
     needs_model = tells_version = True
 
     def refusals(self) -> Iterator[Problem]:
@@ -81,6 +82,7 @@ class MiniSweAgent(CliAgent, frozen=True):
             "MSWEA_GLOBAL_CONFIG_DIR": launch.folder,
             "MSWEA_COST_TRACKING": "ignore_errors",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
         }
 
     def _config(self, launch: Launch) -> dict[str, Any]:
@@ -97,9 +99,10 @@ class MiniSweAgent(CliAgent, frozen=True):
             "api_key": launch.key,
         }
         if settings.thinking:
+            call_with["reasoning_effort"] = thinking.for_openai(settings.thinking)
+        if settings.thinking and launch.api == "chat":
             # LiteLLM would silently drop it for a model that it does not know.
             call_with["allowed_openai_params"] = ["reasoning_effort"]
-            call_with["reasoning_effort"] = settings.thinking
         return {
             "run": {"task": launch.prompt},
             "agent": {

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fairtrial.agents import thinking
 from fairtrial.agents.base import CliAgent
 from fairtrial.agents.launch import Launch
 from fairtrial.agents.logins import Login, Saved, config_folder, read_settings, saved_login
@@ -20,6 +21,12 @@ _PACKAGES: dict[Api, str] = {
     "anthropic": "@ai-sdk/anthropic",
     "gemini": "@ai-sdk/google",
 }
+_SEEM_INSTALLED = """
+for folder; do
+    [ -e "$folder/package.json" ] && continue
+    mkdir -p "$folder/node_modules" && echo "$0" > "$folder/package-lock.json"
+done
+"""
 
 
 class OpenCodeReader(Reader):
@@ -55,7 +62,7 @@ class OpenCode(CliAgent, frozen=True):
     name = program = "opencode"
     reader = OpenCodeReader
     honours = ("system_prompt", "max_turns")
-    levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
     tools: ClassVar = {"write": ("edit",), "find": ("glob",), "ls": ("list", "glob")}
     needs_model = True
 
@@ -76,7 +83,8 @@ class OpenCode(CliAgent, frozen=True):
         launch.add("run", "--format", "json", "--auto", "--thinking", "--title", "trial")
         launch.option("--variant", self.settings.thinking)
         launch.put_json("opencode.json", self._config(launch))
-        launch.link("skills", self.settings.skills)
+        launch.skills(self.settings.skills)
+        _keep_from_installing(launch)
         launch.env |= {
             "OPENCODE_CONFIG_DIR": launch.folder,
             "OPENCODE_DB": f"{launch.folder}/opencode.db",
@@ -100,7 +108,26 @@ class OpenCode(CliAgent, frozen=True):
             allowed = [*tools, "external_directory", "doom_loop"]
             config["permission"] = {"*": "deny"} | dict.fromkeys(allowed, "allow")
         if launch.api:
+            entry = _model(launch, settings.thinking)
             options = {"baseURL": launch.url(versioned=True), "apiKey": launch.key}
-            service = {"npm": _PACKAGES[launch.api], "options": options, "models": {model: {}}}
+            service = {"npm": _PACKAGES[launch.api], "options": options, "models": {model: entry}}
             config["provider"] = {name: service}
         return config
+
+
+def _model(launch: Launch, level: str | None) -> dict[str, Any]:
+    """The variant is spelled out, since one that it lacks for a model is silently ignored."""
+    if not level:
+        return {}
+    variant: dict[str, Any] = {"reasoningEffort": thinking.for_openai(level)}
+    if launch.api == "anthropic":
+        variant = thinking.for_anthropic(level, launch.route.model)
+    elif launch.api == "gemini":
+        variant = thinking.for_gemini(level, launch.route.model)
+    return {"reasoning": True, "variants": {level: variant}}
+
+
+def _keep_from_installing(launch: Launch) -> None:
+    """It fetches its plugin library into each of its settings folders, unless that seems done."""
+    lock = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
+    launch.shell(_SEEM_INSTALLED, lock, launch.folder, f"{launch.seat.paths.home}/.config/opencode")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -19,7 +18,7 @@ from fairtrial.agents.reader import Reader, block, tokens
 from fairtrial.agents.routes import Route
 from fairtrial.agents.untrusted import Json
 from fairtrial.formats import did_you_mean
-from fairtrial.model import Problem, Prompt, Reply
+from fairtrial.model import Paths, Problem, Prompt, Reply
 
 _TOOLS = ("read", "bash", "edit", "write", "grep", "find", "ls")
 _KEPT_SETTINGS = ("compaction", "defaultThinkingLevel", "retry", "thinkingBudgets", "transport")
@@ -48,7 +47,7 @@ class PiReader(Reader):
             output=used["output"].count,
             cache_read=read,
             cache_write=write,
-            reasoning=used["reasoning"].count,
+            reasoning=used["reasoning"].count or None,
         )
         self.model, self.failure = message["model"].text, None
         self.turn([block(part) for part in message["content"]], usage)
@@ -112,7 +111,7 @@ class Pi(CliAgent, frozen=True):
         launch.option("--system-prompt", launch.put("system.md", settings.system_prompt))
         for number, text in enumerate(settings.append_system_prompt):
             launch.option("--append-system-prompt", launch.put(f"append-{number}.md", text))
-        for skill in settings.skills:
+        for skill in launch.skills(settings.skills, "given"):
             launch.add("--skill", skill)
         _shut_out_parents(launch)
         self._configure(launch)
@@ -134,9 +133,9 @@ class Pi(CliAgent, frozen=True):
 
 
 def _shut_out_parents(launch: Launch) -> None:
-    """Pi takes instructions and skills from every folder above the workspace, if there are any."""
+    """Pi takes instructions and skills from the folders above it, which only mounts can empty."""
     workspace = launch.seat.paths.workspace
-    if posixpath.dirname(workspace) == "/":
+    if workspace == Paths().workspace or os.path.dirname(workspace) == "/":
         return
     launch.add("--no-context-files", "--no-skills")
     for folder in (".pi/skills", ".agents/skills"):

@@ -17,7 +17,12 @@ _LONGEST_FAILURE = 2000
 
 
 def tokens(
-    *, prompt: int, output: int, cache_read: int = 0, cache_write: int = 0, reasoning: int = 0
+    *,
+    prompt: int,
+    output: int | None,
+    cache_read: int,
+    cache_write: int | None = None,
+    reasoning: int | None = None,
 ) -> Usage:
     """`prompt` includes both cache counts, and `output` includes reasoning."""
     return Usage(prompt, output, None, cache_read, cache_write, reasoning, source="agent")
@@ -81,9 +86,9 @@ class Reader:
     def settle(self, total: Usage) -> None:
         """Take the CLI's own total, and spend the part of it that no turn has reported."""
         rest = {
-            name: max((getattr(total, name) or 0) - (getattr(self.usage, name) or 0), 0)
+            name: max(getattr(total, name) - (getattr(self.usage, name) or 0), 0)
             for name in Usage.__struct_fields__
-            if name.endswith("_tokens")
+            if name.endswith("_tokens") and getattr(total, name) is not None
         }
         if any(rest.values()):
             self.spend(replace(total, **rest))
