@@ -1,0 +1,1 @@
+"""Podman and Docker as a wall."""

@@ -1,0 +1,63 @@
+"""Bringing an agent's program into a task's image, which has a system of its own."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from os.path import basename, realpath
+
+from fairtrial.model import Access, Mount
+from fairtrial.sandbox.tools import SYSTEM, Tools, inside, which
+from fairtrial.store.blobs import digest_of
+
+OURS = "/.fairtrial"
+"""What the harness adds to a container."""
+LAUNCHERS = f"{OURS}/bin"
+"""First on an image's PATH."""
+
+
+def guests(
+    programs: Iterable[str], environ: Mapping[str, str], tools: Tools, scratch: str
+) -> Access:
+    """A launcher for each program, and its install and interpreter, all read-only."""
+    access = Access()
+    for name in programs:
+        if not (path := which(name, environ)):
+            continue
+        words = []
+        for file in (*_interpreter(path, environ), path):
+            real = realpath(file)
+            if is_system(real):
+                # At its own place it would cover the image's files.
+                package, found, _ = real.partition("/node_modules/")
+                install = package + found.rstrip("/")
+                access |= Access(mounts=(Mount(install, f"{OURS}/host{install}"),))
+                words.append(f"{OURS}/host{real}")
+            else:
+                access |= Access(reads=tuple(tools.program(file)))
+                words.append(real)
+        launcher = _write_launcher(words, scratch)
+        access |= Access(mounts=(Mount(launcher, f"{LAUNCHERS}/{basename(name)}"),))
+    return access
+
+
+def is_system(path: str) -> bool:
+    return any(inside(path, folder) for folder in (*SYSTEM, "/etc"))
+
+
+def _interpreter(script: str, environ: Mapping[str, str]) -> list[str]:
+    """Node, for a script that asks for it: the image may have none, or an old one."""
+    with open(script, "rb") as file:
+        wants_node = file.readline(100).split() == [b"#!/usr/bin/env", b"node"]
+    return [node] if wants_node and (node := which("node", environ)) else []
+
+
+def _write_launcher(words: list[str], scratch: str) -> str:
+    content = os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    path = f"{scratch}/{digest_of(content)}.sh"
+    with suppress(FileExistsError), open(path, "xb") as file:
+        os.chmod(path, 0o755)
+        file.write(content)
+    return path
