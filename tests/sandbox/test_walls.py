@@ -224,3 +224,26 @@ def test_a_blocked_sandbox_is_a_clear_refusal(fairtrial):
     assert "Permission denied" in done.stderr
     assert "user namespaces" in done.stderr
     assert "FAIL" in fairtrial("doctor", "--sandbox", "bwrap", expect=2).stdout
+
+
+def test_many_trials_on_one_worker_leave_each_other_nothing(any_user):
+    """By the later ones, the folder, the network and the mounted view are all second-hand."""
+    listen = "import socket; s = socket.socket(); s.bind(('127.0.0.1', 3000)); s.listen()"
+    talk = "socket.create_connection(('127.0.0.1', 3000)); s.accept()[0].close()"
+    line = f"""
+        for at in / /etc /dev /dev/shm /dev/pts /trial /usr /tmp ~ ~/.cache .; do
+          test -e "$at/note" && echo "found in $at"
+          mkdir -p "$at/note" 2>/dev/null && echo "wrote in $at"
+        done
+        ls {any_user.project} /proc/1/root{any_user.project} 2>/dev/null; ls /proc/self/fd
+        ipcs -q | grep -c 0x; ipcmk -Q >/dev/null; id -u | grep -cx 0
+        python3 -c "{listen}; {talk}"
+    """
+    any_user.bench({"a": line})
+    trials = any_user("bench", "run", "task", "--repeat", "6", "--workers", "1", "--json").trials
+    wrote = [
+        f"wrote in {at}" for at in ("/dev/shm", "/tmp", "/trial/home", "/trial/home/.cache", ".")
+    ]
+    for trial in trials:
+        assert trial["output"].split("\n") == [*wrote, "0", "1", "2", "3", "0", "0"]
+        assert trial["status"] == "ungraded"

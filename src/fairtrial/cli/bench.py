@@ -10,30 +10,12 @@ from msgspec.structs import replace
 
 from fairtrial.bench.planning import Request, plan_run
 from fairtrial.bench.task_folder import TaskFolder
-from fairtrial.cli.options import refuse, with_run_options
+from fairtrial.cli.options import refuse, taking_many, with_run_options
 from fairtrial.cli.running import start, warn
 from fairtrial.formats import Findings, read_text
 from fairtrial.model import Options, printable
 
 _DEFAULT_TASK = "experiments/frontend"
-
-
-class _TakesManyModels(click.Command):
-    """Reads `--models gpt claude` as `--models gpt --models claude`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spelled: list[str] = []
-        for arg in args:
-            follows_a_model = spelled[-2:-1] == ["--models"]
-            if (
-                follows_a_model
-                and not arg.startswith("-")
-                and "/" not in arg
-                and not os.path.isdir(arg)
-            ):
-                spelled.append("--models")
-            spelled.append(arg)
-        return super().parse_args(ctx, spelled)
 
 
 def _task_folder(*given: str | None) -> TaskFolder:
@@ -59,7 +41,7 @@ def init_command(task_dir: str | None, force: bool) -> None:
         click.echo(printable(f"{action} {os.path.relpath(file)}"))
 
 
-@bench.command("run", cls=_TakesManyModels)
+@bench.command("run", cls=taking_many("--models"))
 @click.argument("task_dir", required=False)
 @click.option("--task-dir", "task_dir_flag", hidden=True)
 @click.option("--models", multiple=True, metavar="KEY...", help="Which workspaces.  [default: all]")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
@@ -154,6 +155,20 @@ def refuse(flag: str, reason: str) -> Callable[[Callback], Callback]:
         is_eager=True,
         callback=complain,
     )
+
+
+def taking_many(flag: str) -> type[click.Command]:
+    """A command that reads `FLAG a b` as `FLAG a FLAG b`, up to the next flag or folder."""
+
+    class Command(click.Command):
+        def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+            spelled: list[str] = []
+            for arg in args:
+                is_value = not (arg.startswith("-") or "/" in arg or os.path.isdir(arg))
+                spelled += [flag, arg] if is_value and spelled[-2:-1] == [flag] else [arg]
+            return super().parse_args(ctx, spelled)
+
+    return Command
 
 
 def _parameter(field: str) -> str:

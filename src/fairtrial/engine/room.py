@@ -249,8 +249,9 @@ class Room:
 
     def _clear_the_way(self, view: View) -> None:
         """Mount points in the lent folder must not lead through a link that was planted there."""
+        own = (self.paths.workspace, self.paths.home, self.paths.tmp)
         for place, source in view.places():
-            if (path := self._in_folder(place)) and "/" in path:
+            if place.startswith(own) and (path := self._in_folder(place)) and "/" in path:
                 if source and os.path.isdir(source):
                     beneath.make_folder_beneath(self.lent.path, path)
                 else:

@@ -74,6 +74,8 @@ class Run:
         self.folder.trials.mkdir(parents=True, exist_ok=True)
         with self._stack:
             self._stack.enter_context(locked(self.folder.lock_file))
+            if {record.id: record for record in self.folder.records()} != self._records:
+                raise InputError(f"Another process has just worked on run {self.id}. Try again.")
             remove(self.folder.cancel_file)
             with suppress(FileNotFoundError):
                 earlier = self.folder.info()

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from fairtrial.model import InputError, Trial
 
 _TICK = 0.2
+_PATIENCE = 5.0
+"""After this long, a second Ctrl-C no longer waits for the trials to stop."""
 
 
 def run_in_order(
@@ -21,42 +25,39 @@ def run_in_order(
 ) -> None:
     """Call `work` for every trial, also after `stop` is set. Ctrl-C and any exception set it."""
     order = _Order(trials)
-    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+    failures: list[BaseException] = []
+    wake: SimpleQueue[None] = SimpleQueue()
 
     def worker() -> None:
+        trial = None
         try:
             while trial := order.next():
-                try:
-                    work(trial)
-                finally:
-                    order.finish(trial)
+                work(trial)
+                order.finish(trial)
+                trial = None
         except BaseException as error:
+            failures.append(error)
             stop.set()
-            order.abandon()
-            ended.put(error)
-        else:
-            ended.put(None)
+            order.abandon(trial)
+        wake.put(None)
 
-    running = min(slots, len(trials))
-    for _ in range(running):
-        threading.Thread(target=worker, name="trial", daemon=True).start()
-    failure: BaseException | None = None
-    while running:
+    # Ctrl-C can land between any two steps here, so the loop rests on the order's own state.
+    started, interrupted_at = 0, None
+    while not order.is_over():
         try:
-            failure, running = ended.get(timeout=_TICK) or failure, running - 1
-        except Empty:
-            _tick_safely(tick, stop)
+            while started < min(slots, len(trials)):
+                threading.Thread(target=worker, name="trial", daemon=True).start()
+                started += 1
+            with suppress(Empty):
+                wake.get(timeout=_TICK)
+            tick()
         except KeyboardInterrupt:
             stop.set()
-    if failure:
-        raise failure
-
-
-def _tick_safely(tick: Callable[[], None], stop: threading.Event) -> None:
-    try:
-        tick()
-    except KeyboardInterrupt:
-        stop.set()
+            if interrupted_at and time.monotonic() - interrupted_at > _PATIENCE:
+                raise
+            interrupted_at = interrupted_at or time.monotonic()
+    if failures:
+        raise failures[0]
 
 
 class _Order:
@@ -91,7 +92,11 @@ class _Order:
                     self._ready.append(follower)
             self._changed.notify_all()
 
-    def abandon(self) -> None:
+    def is_over(self) -> bool:
         with self._changed:
-            self._left = 0
+            return self._left <= 0 and not self._running
+
+    def abandon(self, unfinished: Trial | None) -> None:
+        with self._changed:
+            self._left, self._running = 0, self._running - bool(unfinished)
             self._changed.notify_all()

@@ -7,22 +7,20 @@ import re
 import select
 import signal
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
-from os.path import isdir, lexists
 
 from msgspec.structs import replace
 
 from fairtrial.model import HarnessError, InputError, Paths, Problem
-from fairtrial.sandbox.etc import write_etc
+from fairtrial.sandbox.mounts import Mounts, in_order, lent_folder, whole_host
 from fairtrial.sandbox.network import PrivateLoopback, host_loopback
 from fairtrial.sandbox.policy import View
+from fairtrial.sandbox.prebuilt import Prebuilt, can_be_prebuilt
 from fairtrial.sandbox.process import Child, anonymous_file
 from fairtrial.sandbox.protocol import Launch, Loopback, Process
-from fairtrial.sandbox.tools import inside, which
-from fairtrial.store import write_atomically
-from fairtrial.store.blobs import digest_of
+from fairtrial.sandbox.tools import which
 
 _PATHS = Paths()
 _TRUSTED_PATHS = Paths(tmp="/trial/tmp", control="/trial/tmp/.fairtrial")
@@ -34,6 +32,7 @@ _SEALED = (
     *("--unshare-user", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--uid", str(_UID), "--gid", str(_GID), "--hostname", "trial"),
 )
+_USES_BEFORE_PREBUILDING, _MOST_PREBUILT, _MOST_COUNTED = 3, 4, 64
 _APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
@@ -46,9 +45,8 @@ class Bubblewrap:
             raise InputError("bubblewrap runs on Linux only.")
         self._bwrap, self._nsenter = _find("bwrap", "bubblewrap"), _find("nsenter", "util-linux")
         self._scratch = scratch
-        self._idle = [PrivateLoopback(self._bwrap)]
-        self._etc = write_etc(f"{scratch}/etc", _PATHS, _UID, _GID)
-        self._layout = lru_cache(256)(self._lay_out)
+        self._idle = [_Network(self._bwrap)]
+        self._mounts = Mounts(scratch, _UID, _GID)
         try:
             self._idle[0].enter()
         except HarnessError as error:
@@ -67,7 +65,7 @@ class Bubblewrap:
         try:
             loopback = self._idle.pop()
         except IndexError:
-            loopback = PrivateLoopback(self._bwrap)
+            loopback = _Network(self._bwrap)
         try:
             yield loopback
         finally:
@@ -78,8 +76,8 @@ class Bubblewrap:
                 loopback.wait()
 
     def start(self, launch: Launch) -> Process:
-        options = [*_ALWAYS, "--chdir", launch.cwd]
-        options += self._sealed(launch.view, launch) if launch.view else _open(launch)
+        enter, walls = self._walls(launch)
+        options = [*_ALWAYS, "--chdir", launch.cwd, *walls]
         for name, value in launch.env.items():
             options += ("--setenv", name, value)
         packed = os.fsencode("\0".join(options) + "\0")
@@ -87,10 +85,16 @@ class Bubblewrap:
             raise HarnessError("a path or a variable holds a NUL byte")
         # In a file, the variables stay off the command line, and out of bubblewrap's own process.
         arguments, (status, reporter) = anonymous_file(packed), os.pipe()
-        argv = [self._bwrap, "--args", str(arguments), "--json-status-fd", str(reporter), "--"]
+        argv = [
+            *enter,
+            self._bwrap,
+            "--args",
+            str(arguments),
+            "--json-status-fd",
+            str(reporter),
+            "--",
+        ]
         try:
-            if isinstance(launch.loopback, PrivateLoopback):
-                argv[:0] = (self._nsenter, *launch.loopback.enter())
             child = Child([*argv, *launch.argv], launch.stdin, {}, pass_fds=(arguments, reporter))
         except BaseException:
             os.close(status)
@@ -106,55 +110,47 @@ class Bubblewrap:
         while self._idle:
             self._idle.pop().wait()
 
-    def _sealed(self, view: View, launch: Launch) -> list[str]:
+    def _walls(self, launch: Launch) -> tuple[list[str], list[str]]:
+        """What goes before `bwrap` on the command line, and the options for its mounts."""
+        view, network, own = launch.view, launch.loopback, lent_folder(launch.folder, launch.paths)
+        if view is None:
+            return [], in_order(whole_host() + own)
         if view.image:
             raise HarnessError("a task with an image needs --sandbox podman or docker")
-        # Hidden material can appear while a run goes on, so this is looked up each time.
-        masked = tuple((path, isdir(source)) for path, source in view.masked if lexists(source))
-        return self._layout(view, masked, launch.folder, launch.paths)
+        enter = []
+        if isinstance(network, _Network):
+            enter = [self._nsenter, *network.enter()]
+            if prebuilt := self._prebuilt(network, view, launch.paths):
+                return [*enter, prebuilt.enter], [*_SEALED, *prebuilt.options(launch.folder)]
+        return enter, [*_SEALED, *in_order(own + self._mounts.of(view))]
 
-    def _lay_out(
-        self, view: View, masked: tuple[tuple[str, bool], ...], lent: str, paths: Paths
-    ) -> list[str]:
-        steps = _lent_folder(lent, paths) + [("--ro-bind", path, path) for path in self._etc]
-        for path in view.shown:
-            if not any(inside(path, shown) for shown in self._etc):
-                steps.append(("--ro-bind", path, path))
-                steps += self._allow_user_packages(path)
-        steps += [
-            ("--symlink", target, path)
-            for path, target in view.links
-            if not any(inside(path, shown) for shown in self._etc)
-        ]
-        steps += [
-            ("--tmpfs", p) if folder else ("--ro-bind", os.devnull, p) for p, folder in masked
-        ]
-        for mount in view.mounts:
-            steps.append(("--bind" if mount.writable else "--ro-bind", mount.source, mount.place))
-        steps.sort(key=lambda step: step[-1].count("/"))
-        covered = {mount.place for mount in view.mounts}
-        sealed = ["/", "/etc", *(path for path, folder in masked if folder and path not in covered)]
-        return [
-            *_SEALED,
-            *("--proc", "/proc", "--dev", "/dev", *(_gpu_devices() if view.gpu else ())),
-            # It is writable until the end, so that what is shown below it can be mounted.
-            *("--bind", f"{self._scratch}/etc", "/etc"),
-            *(word for step in steps for word in step),
-            *(word for path in sealed for word in ("--remount-ro", path)),
-        ]
+    def _prebuilt(self, network: _Network, view: View, paths: Paths) -> Prebuilt | None:
+        """Only for a view that a network's commands have asked for several times."""
+        key = view, paths
+        if key not in network.prebuilt and len(network.prebuilt) < _MOST_PREBUILT:
+            if len(network.uses) > _MOST_COUNTED:
+                network.uses.clear()
+            network.uses[key] += 1
+            if network.uses[key] == _USES_BEFORE_PREBUILDING and can_be_prebuilt(view, paths):
+                start = (self._nsenter, *network.enter(), self._bwrap)
+                network.prebuilt[key] = Prebuilt(
+                    start, f"{self._scratch}/view", self._mounts.of(view)
+                )
+        return network.prebuilt.get(key)
 
-    def _allow_user_packages(self, venv: str) -> list[tuple[str, ...]]:
-        """Pip cannot write to a shown venv. With this setting, it uses the private home."""
-        try:
-            with open(f"{venv}/pyvenv.cfg", "rb") as file:
-                settings = file.read()
-        except OSError:
-            return []
-        copy = f"{self._scratch}/{digest_of(settings)}.cfg"
-        if not lexists(copy):
-            opened = re.sub(rb"(?m)^(include-system-site-packages\s*=).*", rb"\1 true", settings)
-            write_atomically(copy, opened)
-        return [("--ro-bind", copy, f"{venv}/pyvenv.cfg")]
+
+class _Network(PrivateLoopback):
+    """Prebuilt views belong to a network's user namespace, so they come and go with it."""
+
+    def __init__(self, bwrap: str) -> None:
+        super().__init__(bwrap)
+        self.uses: Counter[tuple[View, Paths]] = Counter()
+        self.prebuilt: dict[tuple[View, Paths], Prebuilt] = {}
+
+    def close(self) -> None:
+        for prebuilt in self.prebuilt.values():
+            prebuilt.close()
+        super().close()
 
 
 class _Sandboxed:
@@ -191,28 +187,6 @@ class _Sandboxed:
         os.close(self._status)
         # Bubblewrap reports an exit code only if it got as far as running the program.
         return code if b'"exit-code"' in self._report else None
-
-
-def _lent_folder(folder: str, paths: Paths) -> list[tuple[str, ...]]:
-    # Three mounts, not one: the agent must not be able to put a link in place of any of them.
-    return [("--bind", f"{folder}/{at}", getattr(paths, at)) for at in ("workspace", "home", "tmp")]
-
-
-def _open(launch: Launch) -> list[str]:
-    """The whole host, plus the lent folder where agents will find it."""
-    steps: list[tuple[str, ...]] = [("--proc", "/proc")]
-    for entry in os.scandir("/"):
-        if entry.is_symlink():
-            steps.append(("--symlink", os.readlink(entry.path), entry.path))
-        elif entry.name not in ("proc", "trial"):
-            steps.append(("--dev-bind-try", entry.path, entry.path))
-    return [word for step in steps + _lent_folder(launch.folder, launch.paths) for word in step]
-
-
-def _gpu_devices() -> list[str]:
-    names = [name for name in os.listdir("/dev") if re.fullmatch(r"nvidia.*|dri|kfd|dxg", name)]
-    options = [word for name in names for word in ("--dev-bind", f"/dev/{name}", f"/dev/{name}")]
-    return [*options, "--ro-bind", "/sys", "/sys"] if names else []
 
 
 def _find(program: str, package: str) -> str:

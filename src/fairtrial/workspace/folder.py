@@ -28,6 +28,7 @@ from fairtrial.workspace.tree import (
 from fairtrial.workspace.writing import write_paths
 
 _COPY = ("cp", "-a", "--reflink=auto") if sys.platform == "linux" else ("cp", "-cRp")
+_UID = os.getuid()
 
 
 class Folder:
@@ -76,7 +77,8 @@ class Folder:
                     entry = msgspec.structs.replace(entry, target=b"" if twin == path else twin)
                 if entry != self.tree.get(path):
                     changes[path] = entry
-                    if exact:
+                    # A trusted step run by root can leave files that belong to someone else.
+                    if exact and (info is None or info.st_uid == _UID):
                         del self._stale[path]
         if changes:
             delta = Delta(self.tree.blobs.add(msgspec.msgpack.encode(changes)), changes)

@@ -78,15 +78,17 @@ def _create(tree: Tree, path: bytes, entry: Entry, destination: bytes, twin: byt
 def _open_folder(path: bytes) -> None:
     """Have a plain folder at `path` that we can write in."""
     try:
-        mode = os.lstat(path).st_mode
+        info = os.lstat(path)
     except FileNotFoundError:
-        mode = 0
-    if not stat.S_ISDIR(mode):
-        if mode:
+        info = None
+    if not (info and stat.S_ISDIR(info.st_mode)):
+        if info:
             os.unlink(path)
         os.mkdir(path, 0o700)
         return
-    if mode & 0o700 != 0o700:
+    if info.st_uid and os.getuid() == 0:
+        os.chown(path, 0, 0)
+    if info.st_mode & 0o700 != 0o700:
         os.chmod(path, 0o700)
     # A folder is kept rather than made anew, and its attributes could carry a note to the next
     # trial, or an ACL.
