@@ -59,10 +59,6 @@ def _under(folder: str, paths: list[str]) -> list[str]:
     return [path.removeprefix(folder) for path in paths[first:end]]
 
 
-def conceal(recipe: Recipe, suite: Path, hidden: Iterable[Path]) -> Recipe:
-    return Answers(hidden, [suite]).conceal(recipe, suite)
-
-
 class Flag(Upkeep, frozen=True):
     text: str
 
