@@ -30,7 +30,16 @@ _EXECUTION_TO_OPTIONS = {
 }
 _TEST = {**_ASSERT, "expected_outcome": "criteria", "prompt": "input", "files": "input_files"}
 _ASSERTION = {**_ASSERT, "provider": "target"}
-_TYPES = {"code-grader": "script", "rubric": "llm-grader"}
+_HYPHENATED = (
+    *("is-json", "contains-any", "contains-all", "icontains-any", "icontains-all", "starts-with"),
+    *("ends-with", "llm-grader", "llm-rubric", "tool-trajectory", "field-accuracy", "token-usage"),
+    *("execution-metrics", "skill-trigger"),
+)
+_TYPES = {
+    **{kind.replace("-", "_"): kind for kind in _HYPHENATED},
+    **dict.fromkeys(("code-grader", "code_grader"), "script"),
+    "rubric": "llm-grader",
+}
 _SCOPES = {"shared": "suite", "per_test": "attempt"}
 _TARGET = {
     "judge_target": "grader_target",
@@ -114,10 +123,9 @@ def assertion(raw: Map, found: Findings) -> Map:
         raw = raw.without("name") if "metric" in raw else _renamed(raw, {"name": "metric"}, found)
     if not isinstance(written := raw.get("type"), str):
         return raw
-    kind = written.replace("_", "-")
-    if kind in _REWRITES:
-        return _REWRITES[kind](raw, found)
-    if (kind := _TYPES.get(kind, kind)) != written:
+    if written in _REWRITES:
+        return _REWRITES[written](raw, found)
+    if (kind := _TYPES.get(written, written)) != written:
         raw = _with(raw, type=kind)
     if kind == "script":
         raw = _renamed(raw, {"script": "command"}, found)

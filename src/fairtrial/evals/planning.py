@@ -70,10 +70,9 @@ def validate(request: Request) -> tuple[list[Suite], Findings]:
     project = Project(request.cwd, found, checking=True)
     suites, cells = _read(request, project, of_targets)
     series_of(cells, Staging(project, cells, ()), 1)
-    for problem in found.problems:
-        is_unset = (problem.file, problem.line) in project.environment.unset
-        result.add(shown([problem], request.cwd), as_warnings=is_unset)
-    warnings = (*found.warnings, *of_targets.problems, *of_targets.warnings)
+    excused = {p for p in found.problems if (p.file, p.line) in project.environment.unset}
+    result.add(shown((p for p in found.problems if p not in excused), request.cwd))
+    warnings = (*found.warnings, *excused, *of_targets.problems, *of_targets.warnings)
     result.add(shown(warnings, request.cwd), as_warnings=True)
     return suites, result
 

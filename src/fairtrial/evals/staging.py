@@ -17,7 +17,8 @@ from fairtrial.evals.suites.nouns import Test
 from fairtrial.evals.targets.command import CliTarget
 from fairtrial.evals.targets.folder import FolderCopy, survey
 from fairtrial.evals.targets.program import Surroundings
-from fairtrial.evals.workspaces import conceal
+from fairtrial.evals.workspaces import Answers
+from fairtrial.formats import place
 from fairtrial.model import Entrant, Part, Recipe, Task
 from fairtrial.sandbox.tools import inside
 
@@ -29,6 +30,9 @@ class Staging:
         self.hidden = {realpath(path) for path in project.hidden - project.inputs}
         for column in {cell.column for cell in cells}:
             self._hide_suites_in(column.casting.reads(column.target), column)
+        suites = {at.files.suite for cell in cells for at in (cell.test.suite, cell.column.target)}
+        sources = {place(cell.test.source).file for cell in cells}
+        self._answers = Answers(self.hidden, {*suites, *filter(None, sources)})
         self._surroundings: dict[tuple[Column, bool], Surroundings] = {}
         self._recipes: dict[tuple[Column, int], Recipe] = {}
         self._entrants: dict[tuple[object, ...], Entrant] = {}
@@ -57,8 +61,7 @@ class Staging:
             if copy := self._around(cell).copy:
                 recipe, first = replace(recipe, copies=(copy.copy(),)), first + copy.hooks()
             else:
-                hidden = self.project.hidden - self.project.inputs
-                recipe = conceal(recipe, cell.test.suite.files.suite, hidden)
+                recipe = self._answers.conceal(recipe, cell.test.suite.files.suite)
             self._recipes[key] = replace(recipe, setup=first + recipe.setup)
         return self._recipes[key]
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from jinja2 import ChainableUndefined, Template, Undefined
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2 import ChainableUndefined, Template, Undefined, nodes
+from jinja2.exceptions import SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from fairtrial.model import InputError, Problem
 
 LONGEST = 20_000_000
 """Characters that one template may produce."""
 MOST_STEPS = 1_000_000
-"""Loop steps that one template may ask of `range`."""
+"""Loop steps that one template may take."""
+_WIDEST = 10_000
+_PADDING_FILTERS = ("center", "indent", "batch")
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -27,7 +30,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
             finalize=lambda value: "" if isinstance(value, Undefined) else printed(value),
         )
         self.filters.update(load=json.loads, dump=_dump, **filters)
-        self.globals = {"null": None, "range": self._range}
+        self.filters.update(_counted=self._counted)
+        for name in _PADDING_FILTERS:
+            self.filters[name] = _bounded(self.filters[name])
+        self.globals = {"null": None, "range": self.globals["range"]}
         self._compiled: dict[str, Template] = {}
         self._steps = 0
 
@@ -35,7 +41,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self._steps, pieces, length = 0, [], 0
         try:
             if template not in self._compiled:
-                self._compiled[template] = self.from_string(template)
+                self._compiled[template] = self._compile_counting(template)
             for piece in self._compiled[template].generate(values):
                 pieces.append(piece)
                 length += len(piece)
@@ -69,12 +75,27 @@ class Sandbox(ImmutableSandboxedEnvironment):
             raise SecurityError(f"the result of '{operator}' is too large")
         return super().call_binop(context, operator, left, right)
 
-    def _range(self, *bounds: int) -> range:
-        steps = range(*bounds)
-        self._steps += len(steps)
-        if self._steps > MOST_STEPS:
-            raise SecurityError(f"it loops more than {MOST_STEPS:,} times")
-        return steps
+    def _compile_counting(self, template: str) -> Template:
+        tree = self.parse(template)
+        for loop in tree.find_all(nodes.For):
+            loop.iter = nodes.Filter(loop.iter, "_counted", [], [], None, None, lineno=loop.lineno)
+        return self.from_string(tree.set_environment(self))  # type: ignore[arg-type]
+
+    def _counted(self, items: Iterable[Any]) -> Iterator[Any]:
+        for item in items:
+            self._steps += 1
+            if self._steps > MOST_STEPS:
+                raise SecurityError(f"it loops more than {MOST_STEPS:,} times")
+            yield item
+
+
+def _bounded(padding: Callable[..., Any]) -> Callable[..., Any]:
+    def pad(value: Any, *sizes: Any, **named: Any) -> Any:
+        if any(isinstance(size, int) and size > _WIDEST for size in (*sizes, *named.values())):
+            raise SecurityError(f"a width cannot be over {_WIDEST:,}")
+        return padding(value, *sizes, **named)
+
+    return pad
 
 
 def _dump(value: Any, indent: int | None = None) -> str:

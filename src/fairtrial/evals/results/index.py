@@ -109,7 +109,7 @@ def _summary(run: Run, facts: Facts, rows: Sequence[Row]) -> Row:
     counts = {name: tally[status] for name, status in _STATUSES.items()}
     records = run.records()
     agents = {summary.agent: summary for summary in summarize(records)}
-    targets = list(dict.fromkeys(row.get("target") for row in rows))
+    targets = list(dict.fromkeys(str(row.get("target")) for row in rows))
     return {
         "run_id": run.id,
         "index_path": INDEX,

@@ -91,10 +91,12 @@ class Files:
     def read(self, path: str) -> Any:
         """A YAML or JSON file with its variables filled in. Agents are kept from it."""
         if path not in self._contents:
-            self.project.hidden.add(Path(path))
-            read = _READERS.get(os.path.splitext(path)[1].lower(), read_yaml)
-            self._contents[path] = self.project.environment.fill(read(path))
+            self._contents[path] = self.project.environment.fill(self.read_as_written(path))
         return self._contents[path]
+
+    def read_as_written(self, path: str) -> Any:
+        self.project.hidden.add(Path(path))
+        return _READERS.get(os.path.splitext(path)[1].lower(), read_yaml)(path)
 
     def read_mapping(self, path: str | None, node: object, key: Key = None) -> Map:
         """The mapping in a file that `node[key]` names. It is empty if anything is wrong."""

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,12 +11,13 @@ from msgspec.structs import replace
 from fairtrial.evals import dialects
 from fairtrial.evals.suites.cases import CaseReader, merged, workspace_of
 from fairtrial.evals.suites.files import Files, Project
+from fairtrial.evals.suites.ids import check_ids
 from fairtrial.evals.suites.imports import read_imports
 from fairtrial.evals.suites.includes import assertions_of
 from fairtrial.evals.suites.nouns import Rules, Suite, Test
 from fairtrial.evals.suites.rules import read_rules
 from fairtrial.evals.suites.sources import listed_rows, paths_at, rows_at
-from fairtrial.formats import Findings, Map, Origin, Seq, did_you_mean, locate, place
+from fairtrial.formats import Findings, Map, Origin, Seq, did_you_mean, locate
 from fairtrial.model import InputError, Problem
 
 _REJECTED = {
@@ -43,7 +42,9 @@ _KEYS = {
 def load_suite(path: str, project: Project, importers: tuple[str, ...] = ()) -> Suite:
     """Raises `InputError` if the file cannot be read at all. Other problems are collected."""
     files = Files(project, path)
-    source = dialects.suite(_content(files), project.found)
+    written = dialects.suite(_content(files), project.found)
+    # A target's variables are read only if it is used, and its key stays a variable's name.
+    source = project.environment.fill(written.without("target", "targets")).over(written)
     _check_keys(source, project.found)
     suite = _settings(source, files)
     imports = project.found.mapping(source, "imports")
@@ -57,13 +58,14 @@ def load_suite(path: str, project: Project, importers: tuple[str, ...] = ()) -> 
     if not imports and not source.get("tests"):
         project.found.error("the suite has no tests", source, "tests", "List them under `tests`.")
     if not importers:
-        _check_ids(suite.tests, project.found)
+        check_ids(suite.tests, project.found)
     return suite
 
 
 def tags_of(path: str, project: Project) -> set[str]:
     """The tags that select a suite. The problems of one that is left out do not matter."""
-    return set(_tags(_content(Files(project, path)), Findings())[0])
+    written = _content(Files(project, path))
+    return set(_tags(project.environment.fill(written.without("tests")), Findings())[0])
 
 
 def _content(files: Files) -> Map:
@@ -71,12 +73,12 @@ def _content(files: Files) -> Map:
     path, kind = str(files.suite), files.suite.suffix.lower()
     if kind in (".jsonl", ".csv"):
         beside = files.suite.with_suffix(".yaml")
-        settings = files.read(str(beside)) if beside.is_file() else None
+        settings = files.read_as_written(str(beside)) if beside.is_file() else None
         tests: Map = locate({"tests": files.suite.name}, Origin(path))
         return tests.over(settings) if isinstance(settings, Map) else tests
     if kind not in (".yaml", ".yml", ".json"):
         raise InputError(Problem("is not a suite", path, fix="Use YAML, JSON, JSONL or CSV."))
-    content = files.read(path)
+    content = files.read_as_written(path)
     if not isinstance(content, Map):
         fix = "A suite is a mapping, with its tests under `tests`."
         raise InputError(Problem("is not a suite" if content else "is empty", path, fix=fix))
@@ -189,32 +191,3 @@ def _imported(suite: Suite, imports: Map, chain: tuple[str, ...]) -> list[Test]:
             elif len(paths) == 1:
                 found.error(f"importing '{entry.path}' goes round in a circle", entry.at)
     return [replace(test, inherited=test.inherited.over(suite.rules)) for test in tests]
-
-
-def _check_ids(tests: Iterable[Test], found: Findings) -> None:
-    """Ids are unique within the suite that defines them, and dependencies lead somewhere."""
-    by_id: dict[tuple[Suite, str], Test] = {}
-    for test in tests:
-        first = by_id.setdefault((test.suite, test.id), test)
-        if not test.id:
-            found.error("the test's id is empty", test.source, "id")
-        elif first is not test:
-            here, there = place(test.source, "id"), place(first.source, "id")
-            fix = f"The other is at {os.path.basename(there.file or '')}:{there.line}."
-            fix = (
-                "A var that holds a list multiplies the test: use it in the id."
-                if here == there
-                else fix
-            )
-            found.error(f"two tests have the id '{test.id}'", here, fix=fix)
-    waits = {key: [(key[0], n) for n in t.depends_on] for key, t in by_id.items() if t.depends_on}
-    for key, dependencies in waits.items():
-        for suite, name in (each for each in dependencies if each not in by_id):
-            fix = did_you_mean(name, (other for owner, other in by_id if owner is suite))
-            found.error(f"there is no test '{name}'", by_id[key].source, "depends_on", fix)
-    try:
-        TopologicalSorter(waits).prepare()
-    except CycleError as error:
-        circle = error.args[1]
-        message = f"these tests wait for each other: {', '.join(name for _, name in circle[1:])}"
-        found.error(message, by_id[circle[0]].source, "depends_on")

@@ -131,7 +131,7 @@ class Casting:
         from fairtrial.evals.targets import coding
 
         self._check_keys(target, coding.KEYS)
-        reads = (*self.reads(target), *(around.copy.links.values() if around.copy else ()))
+        reads = (*self.reads(target), *(around.copy.packages if around.copy else ()))
         return coding.coding_agent(CODING_AGENTS[target.provider], target, reads, self.found)
 
     def _recording(self, target: Target, around: Surroundings, test: Test | None) -> Agent:

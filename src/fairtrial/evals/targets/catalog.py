@@ -38,7 +38,7 @@ class Target(Struct, frozen=True, eq=False):
 
     def require(self, key: str, found: Findings) -> bool:
         if key in self.unset:
-            _report_unset(self.settings, key, self.unset[key], found)
+            _report_unset(f"'{key}'", self.unset[key], place(self.settings, key), found)
             return False
         return found.require(self.settings, key)
 
@@ -63,7 +63,7 @@ class Catalog:
             if isinstance(reference, Map):
                 target = self._defined_in_suite(reference)
             else:
-                entry = self._follow(self._entry(str(reference), at), ())
+                entry = self._follow(self._entry(reference, at), ())
                 target = None if entry is None else self._build(entry)
             self._targets[key] = reference, target
         return self._targets[key][1]
@@ -86,7 +86,8 @@ class Catalog:
             own.put("extends", own["label"], place(own, "label"))
         entry = self._follow(own, ())
         target = None if entry is None else self._build(entry)
-        return target and replace(target, name=self.found.text(own, "label", target.name))
+        label = self._environment.fill(self.found.text(own, "label"))
+        return target and replace(target, name=str(label or target.name))
 
     def _follow(self, entry: Map | None, seen: tuple[int, ...]) -> Map | None:
         """An entry laid over all those that it points to, under the last one's label."""
@@ -99,11 +100,7 @@ class Catalog:
         if id(entry) in seen:
             self.found.error("these targets point at each other in a circle", flat, pointer)
             return None
-        label = self._environment.fill(flat[pointer], place(flat, pointer))
-        if not label or sole_reference(label):
-            _report_unset(flat, pointer, sole_reference(flat[pointer]), self.found)
-            return None
-        base = self._follow(self._entry(str(label), place(flat, pointer)), (*seen, id(entry)))
+        base = self._follow(self._entry(flat[pointer], place(flat, pointer)), (*seen, id(entry)))
         return None if base is None else flat.without("label", *_POINTERS).over(base)
 
     def _flat(self, entry: Map) -> Map:
@@ -128,7 +125,11 @@ class Catalog:
         name = found.text(settings, "label", provider)
         return Target(name, provider, settings, unset, key_env, hooks, self.files)
 
-    def _entry(self, label: str, at: Origin) -> Map | None:
+    def _entry(self, written: Any, at: Origin) -> Map | None:
+        if (variable := sole_reference(written)) and not self._environment.variables.get(variable):
+            _report_unset("the target's label", variable, at, self.found)
+            return None
+        label = str(self._environment.fill(written, at))
         if label in self._entries:
             return self._entries[label]
         if not self._path:
@@ -181,9 +182,6 @@ class Catalog:
         return entries
 
 
-def _report_unset(entry: Map, key: str, variable: str | None, found: Findings) -> None:
-    if variable:
-        message = f"'{key}' needs the variable {variable}, which is not set"
-        found.error(message, entry, key, "Set it in the environment or in .env.")
-    else:
-        found.error(f"'{key}' is empty", entry, key, "Give it a value.")
+def _report_unset(what: str, variable: str, at: Origin, found: Findings) -> None:
+    message = f"{what} needs the variable {variable}, which is not set"
+    found.error(message, at, fix="Set it in the environment or in .env.")

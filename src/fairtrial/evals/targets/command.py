@@ -15,15 +15,26 @@ from fairtrial.agents.command import crash
 from fairtrial.agents.protocol import Needs, Seat
 from fairtrial.evals.targets.answers import Answer, answer_in, decoded, deliver
 from fairtrial.evals.targets.once import once
+from fairtrial.gateway.budget import Charge
 from fairtrial.gateway.providers import providers_in
-from fairtrial.model import Access, Command, HarnessError, Outcome, Problem, Prompt, Reply, shell
+from fairtrial.model import (
+    Access,
+    Command,
+    HarnessError,
+    Outcome,
+    Problem,
+    Prompt,
+    Reply,
+    Usage,
+    shell,
+)
 
 if TYPE_CHECKING:
     from fairtrial.sandbox.stage import Site, Stage
 
 PLACEHOLDERS = ("PROMPT", "PROMPT_FILE", "OUTPUT_FILE", "FILES", "EVAL_ID", "ATTEMPT")
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Z_]+)\}")
-_OUTPUT = "answer.json"
+_OUTPUT = "fairtrial-answer.json"
 
 
 class CliTarget(Struct, frozen=True, omit_defaults=True):
@@ -56,13 +67,16 @@ class CliTarget(Struct, frozen=True, omit_defaults=True):
             answer = None if text is None else answer_in(decoded(text)) or Answer(text)
             missing = "it wrote no {OUTPUT_FILE}, and standard output is not its answer"
         reply = deliver(answer, seat) if answer else Reply(failure=missing)
+        if reply.usage != Usage() and seat.ticket.usage.source != "gateway":
+            # The budget stops later trials. This one is done, and is not cut off.
+            seat.ticket.count(replace(reply.usage, source="agent"), Charge.of(reply.usage))
         failure = None if ending.timed_out else crash(ending) or reply.failure
         return replace(
             reply, failure=failure, timed_out=ending.timed_out, exit_code=ending.exit_code
         )
 
     def _run(self, seat: Seat, prompt: Prompt, test: str) -> tuple[Outcome, str | None]:
-        output = f"{seat.paths.control}/{_OUTPUT}"
+        output = f"{seat.paths.tmp}/{_OUTPUT}"
         argv = _command_line(self.line, seat, prompt, test, self.files_format, seat.tries - 1)
         env = seat.ticket.model_environment()
         outcome = seat.run(Command(argv, env=env, timeout=self.timeout, log="agent"))
@@ -118,7 +132,7 @@ def _command_line(
     values = {
         "PROMPT": lambda: quote(prompt.text.replace("\0", "")),
         "PROMPT_FILE": lambda: quote(stage.put("prompt.txt", prompt.text)),
-        "OUTPUT_FILE": lambda: quote(f"{stage.paths.control}/{_OUTPUT}"),
+        "OUTPUT_FILE": lambda: quote(f"{stage.paths.tmp}/{_OUTPUT}"),
         "FILES": lambda: " ".join(_file_argument(files_format, path) for path in prompt.files),
         "EVAL_ID": lambda: quote(test),
         "ATTEMPT": lambda: str(retry),

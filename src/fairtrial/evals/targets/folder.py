@@ -75,6 +75,16 @@ def packages_for(folder: str, repo_root: str) -> Iterator[str]:
         folder = os.path.dirname(folder)
 
 
+def modules_in(folder: str) -> Iterator[tuple[str, str]]:
+    """The name and path of each package in a `node_modules`."""
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.startswith("@"):
+                yield from ((f"{name}/{n}", path) for n, path in modules_in(join(folder, name)))
+            else:
+                yield name, join(folder, name)
+
+
 class FolderCopy:
     """A folder less all that agents must not see. Packages are linked to, not copied."""
 
@@ -86,9 +96,16 @@ class FolderCopy:
         if inside(home := realpath(os.path.expanduser("~")), folder):
             # Logins and shell histories are no part of anybody's program.
             self._left_out |= {join(home, name) for name in os.listdir(home) if name[0] == "."}
-        self.links = {os.path.relpath(path, folder): path for path in found.packages}
-        for path in packages_for(folder, root):
-            self.links.setdefault(os.path.basename(path), path)
+        own = {os.path.relpath(path, folder): path for path in found.packages}
+        around = list(packages_for(folder, root))
+        self.packages = (*found.packages, *around)
+        self._links = {os.path.basename(path): path for path in reversed(around)} | own
+        modules = [path for path in around if path.endswith("/node_modules")]
+        if len(modules) > 1:
+            # Node would search each in turn, but the copy has no folders above it.
+            del self._links["node_modules"]
+            for name, path in (each for at in reversed(modules) for each in modules_in(at)):
+                self._links[f"node_modules/{name}"] = path
 
     def holds(self, path: str) -> bool:
         while inside(path, self.folder) and path not in self._left_out:
@@ -102,7 +119,7 @@ class FolderCopy:
         return Copy(self.folder, without=tuple(sorted(without)))
 
     def hooks(self) -> tuple[Part, ...]:
-        return (Part.of(Links(self.links)),) if self.links else ()
+        return (Part.of(Links(self._links)),) if self._links else ()
 
 
 class Links(Struct, frozen=True):
@@ -116,5 +133,6 @@ class Links(Struct, frozen=True):
     def run(self, site: Site) -> None:
         assert site.folder
         for name, target in self.targets.items():
+            (site.folder / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 (site.folder / name).symlink_to(target)

@@ -27,7 +27,8 @@ class Judges:
         if label not in self._judges:
             suite = Origin(str(self.target.files.suite))
             target = self.casting.catalog.target(label, suite) if label else self._default()
-            self._judges[label] = target and self.casting.judge(target, self._surroundings())
+            around = self._surroundings()
+            self._judges[label] = self.casting.judge(target, around) if target else None
         return self._judges[label]
 
     @cached_property

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from os.path import dirname, isfile, join, realpath
 from shlex import quote
 
 from msgspec import Struct
 
-from fairtrial.evals.targets.folder import FolderCopy, packages_for
+from fairtrial.evals.targets.folder import FolderCopy, modules_in, packages_for
 from fairtrial.model import Access, Mount
 from fairtrial.sandbox.tools import SYSTEM, inside
 
@@ -49,26 +48,21 @@ class Program:
         self.named: list[str] = []
         self.line = self._rewritten(line)
         starts = {cwd, *(dirname(p) for p in self.named if inside(p, around.repo_root))}
-        self._nearest = list(packages_for(cwd, around.repo_root))
         found = {path for at in starts for path in packages_for(at, around.repo_root)}
-        self.packages = sorted(found.union(around.copy.links.values() if around.copy else ()))
+        self.packages = sorted(found.union(around.copy.packages if around.copy else ()))
 
     def exposed(self) -> list[str]:
         """The hidden files that the line names."""
         return [path for path in self.named if realpath(path) in self._around.hidden]
 
     def access(self) -> Access:
-        modules = [path for path in self._nearest if path.endswith("/node_modules")]
-        mounts = list(map(Mount, self.exposed()))
-        if self._around.copy:
-            # The nearest is linked from the copy. Node looks for the next in the folders above it.
-            mounts += (Mount(path, "/node_modules") for path in modules[1:][-1:])
         linked = (path for path in _linked_packages(self.packages) if not inside(self._cwd, path))
-        has_venv = len(modules) < len(self._nearest) and self._around.copy
+        has_venv = any(not path.endswith("/node_modules") for path in self.packages)
         return Access(
             reads=(*self.named, *self.packages, *linked),
-            mounts=tuple(mounts),
-            env={"UV_NO_SYNC": "1"} if has_venv else {},
+            mounts=tuple(map(Mount, self.exposed())),
+            # The copy's virtual environment is the project's own, and read-only.
+            env={"UV_NO_SYNC": "1"} if has_venv and self._around.copy else {},
         )
 
     def programs(self) -> tuple[str, ...]:
@@ -117,8 +111,5 @@ def _in_quotes(before: str) -> bool:
 def _linked_packages(folders: Iterable[str]) -> Iterator[str]:
     """In a monorepo, `node_modules` links to the repository's own packages."""
     for modules in (folder for folder in folders if folder.endswith("/node_modules")):
-        with suppress(OSError):
-            scopes = [entry.path for entry in os.scandir(modules) if entry.name.startswith("@")]
-            for folder in (modules, *scopes):
-                links = (entry.path for entry in os.scandir(folder) if entry.is_symlink())
-                yield from (real for real in map(realpath, links) if "/node_modules/" not in real)
+        links = (path for _, path in modules_in(modules) if os.path.islink(path))
+        yield from (real for real in map(realpath, links) if "/node_modules/" not in real)

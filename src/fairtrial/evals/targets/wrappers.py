@@ -26,9 +26,9 @@ class Conversation(Struct, frozen=True):
         agent, facts = self.agent.build(), seat.trial.task.data
         history, reply, usage = list(prompt.messages), Reply(), Usage()
         answered = seat.notes["turns"] = []
-        for turn in facts["turns"]:
+        for number, turn in enumerate(facts["turns"], 1):
             history.append(Message("user", turn["input"]))
-            seat.emit(Event("user", turn["input"]))
+            seat.emit(Event("user", turn["input"], call_id=f"turn-{number}"))
             reply = agent.act(
                 seat, dialogue(_recent(history, facts.get("window_size")), prompt.files)
             )

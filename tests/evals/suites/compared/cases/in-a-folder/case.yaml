@@ -1,0 +1,2 @@
+input: cat own.txt
+assertions: [{type: equals, value: own}]

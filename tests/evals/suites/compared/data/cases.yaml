@@ -1,0 +1,1 @@
+- {id: from-yaml, input: no, assertions: [{type: equals, value: no}]}

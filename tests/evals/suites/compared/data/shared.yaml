@@ -1,0 +1,1 @@
+assertions: [{name: polite, type: contains, value: please}]

@@ -1,0 +1,1 @@
+tests: [file://data/cases.yaml, file://data/cases.jsonl]

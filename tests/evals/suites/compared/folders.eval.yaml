@@ -1,0 +1,2 @@
+execution: {target: shell}
+tests: ./cases
