@@ -78,7 +78,12 @@ def test_a_decimal_comma_is_read_where_it_can_mean_nothing_else(table):
     assert numbers(table("id;y\na;12,5\nb;1,250\nc;3\n")) == [12.5, 1.25, 3]
 
 
-@pytest.mark.parametrize("cell", ["1,250", "1.234,5", "nan", "inf", "", "12 kg"])
+@pytest.mark.parametrize("cell", ["1,250.5", "1.250,5", "1\u00a0250,5", "1'250.5"])
+def test_thousands_may_be_parted(table, cell):
+    assert numbers(table(f"id;y\na;{cell}\nb;3\n")) == [1250.5, 3]
+
+
+@pytest.mark.parametrize("cell", ["1,250", "1,2,3", "nan", "inf", "", "12 kg"])
 def test_a_doubtful_number_is_refused_at_its_line(table, cell):
     with pytest.raises(InputError, match=r"t\.csv:4: y is"):
         numbers(table(f"id;y\na;1\n\nb;{cell}\n"))

@@ -20,6 +20,7 @@ FOLDERS = {
     "test/input/data.csv": "id,x\nd,4\n",
     "test/labels.csv": "id,label\nd,cat\n",
 }
+MANY_CATS = "".join(f"{number},cat\n" for number in range(10))
 FLAT = {"metadata.json": '{"task_type": "regression", "label_column": "y"}'}
 
 
@@ -54,6 +55,7 @@ def test_the_test_split_is_prepared_apart(fairtrial):
     ("metadata", "cells", "numbers"),
     [
         ({}, "label:dog cat dog", "1 0 1"),
+        ({}, "label:\u00e9 a e\u0301", "1 0 1"),
         ({}, "label:10 9 10.0", "1 0 1"),
         ({}, "numeric_label:3 -1 3.0", "3 -1 3"),
         ({"positive_class": "cat", "negative_class": "dog"}, "label:dog cat dog", "0 1 0"),
@@ -98,6 +100,7 @@ def test_labels_become_numbers_and_ids_stay_text(prepare, metadata, cells, numbe
         ({"test/labels.csv": "id,label\nd,eel\n"}, "the class 'eel' is not one of cat, dog"),
         ({"test/labels.csv": "id,label\n0d,cat\n"}, "no row or file for the id '0d'"),
         ({"train/labels.csv": "id,label\n7,cat\nc,Cat\n"}, "in another letter case"),
+        ({"train/labels.csv": "id,label\nc,cat.\n" + MANY_CATS}, "csv:2: .* much like 'cat'"),
         ({"train/labels.csv": "id,label\n7,cat\nc,cat\n"}, "all rows have the same label"),
         ({"train/labels.csv": "id,numeric_label\n7,1\nc,0.5\n"}, "csv:3: .* not a whole number"),
     ],
@@ -134,7 +137,7 @@ def test_flat_files_become_an_input_without_the_label(prepare, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('a,y\n"1,250.5",1\n3,2\n', "train.csv:2: a is '1,250.5'.*thousands"),
+        ('a,y\n"1,250",1\n3,2\n', "train.csv:2: a is '1,250'.*thousands"),
         ("id,a,y\n1,2,3\nTotal,2,3\n", "train.csv:3: the last row is a total"),
         ("a,yy\n1,2\n", r"the column 'y' \(label_column\) is missing"),
     ],

@@ -19,8 +19,9 @@ StrPath = str | os.PathLike[str]
 _SEPARATORS = ",;\t"
 _HEADER_WITHIN = 30
 _LONGEST_CELL = 1 << 28
-_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d*,?\d+([eE][-+]?\d+)?\s*")
-_THOUSANDS_COMMA = re.compile(r"\s*[-+]?[1-9]\d{0,2}(,\d{3})?\s*")
+_SPACES = " \u00a0\u202f'"
+_STYLES = ((",", "."), (".", ","), (_SPACES, "."), (_SPACES, ","))
+"""What may part thousands, and the decimal mark that goes with it."""
 
 
 def column_key(name: str) -> str:
@@ -47,8 +48,8 @@ class Table:
         self.header = [cell.strip() for cell in cells[: _width(cells)]]
         if not self.header:
             raise InputError(Problem("is empty", self.path, fix="It needs a header and rows."))
-        if self.header[0].startswith("```"):
-            raise self._error(self.header_line, "starts with a code fence", "Delete that line.")
+        if top[0].startswith("```"):
+            raise self._error(1, "starts with a code fence", "Delete it, and the one at the end.")
         for name, count in Counter(filter(None, self.header)).items():
             if count > 1:
                 message = f"the header has {count} columns called '{name}'"
@@ -97,14 +98,14 @@ class Table:
     def numbers(self, cells: Sequence[str], position: int) -> list[float]:
         """The cells of the column at `position` as finite numbers."""
         numbers = []
-        for row, cell in enumerate(with_decimal_points(cells)):
+        for row, cell in enumerate(plain_numbers(cells)):
             try:
                 number = float(cell)
             except ValueError:
                 number = math.nan
             if not math.isfinite(number):
                 what = f"'{cell[:40]}', not a finite number" if cell else "blank"
-                fix = "Write it like 1234.5, with no unit and no thousands separator."
+                fix = "Write it like 1234.5, or delete the row."
                 raise self.error(row, f"{self.header[position]} is {what}", fix)
             numbers.append(number)
         return numbers
@@ -137,14 +138,19 @@ class Table:
             raise InputError(Problem(f"cannot be read: {error.strerror}", self.path)) from None
 
 
-def with_decimal_points(cells: Sequence[str]) -> Sequence[str]:
-    """A column with 12.5 for 12,5, if that is all that its commas can mean: 1,250 may be 1250."""
-    with_comma = [cell for cell in cells if "," in cell]
-    if all(map(_THOUSANDS_COMMA.fullmatch, with_comma)):
+def plain_numbers(cells: Sequence[str]) -> Sequence[str]:
+    """A column with 1250.5 for 1,250.5 or 1.250,5, if all of it can be read in only one way."""
+    together = "".join(cells)
+    if not any(mark in together for mark in f",{_SPACES}"):
         return cells
-    if not all(map(_DECIMAL_COMMA.fullmatch, filter(None, cells))):
-        return cells
-    return [cell.replace(",", ".") for cell in cells]
+    readings = []
+    for thousands, decimal in _STYLES:
+        whole = rf"(\d*|[1-9]\d?\d?([{thousands}]\d{{3}})+)"
+        fits = re.compile(rf"[-+]?{whole}([{decimal}]\d+)?([eE][-+]?\d+)?|(?i:n/?a|nan|null)")
+        if all(map(fits.fullmatch, cells)):
+            plain = {ord(decimal): ".", **dict.fromkeys(map(ord, thousands))}
+            readings.append([cell.translate(plain) for cell in cells])
+    return readings[0] if readings and all(each == readings[0] for each in readings) else cells
 
 
 def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -160,8 +166,8 @@ def _width(cells: Sequence[str]) -> int:
     return next((len(cells) - back for back, cell in enumerate(cells[::-1]) if cell.strip()), 0)
 
 
-def _merit(header: Sequence[str], known: set[str]) -> tuple[bool, int]:
-    return not known.isdisjoint(map(column_key, header)), _width(header)
+def _merit(header: Sequence[str], known: set[str]) -> tuple[int, int]:
+    return len(known.intersection(map(column_key, header))), _width(header)
 
 
 def _find_header(top: list[str], separator: str, known: set[str]) -> tuple[int, list[str]]:
@@ -177,7 +183,7 @@ def _find_header(top: list[str], separator: str, known: set[str]) -> tuple[int, 
     widest_above = 0
     for at, (line, cells) in enumerate(rows):
         stands_apart = _width(cells) > widest_above or not _width(rows[at - 1][1])
-        if stands_apart and _merit(cells, known)[0]:
+        if _merit(cells, known)[0] >= (1 if stands_apart else 2):
             return line, cells
         widest_above = max(widest_above, _width(cells))
     # With no known name to go by, a title is a lone cell above rows that all have more.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -46,6 +47,7 @@ class Conversion:
         self.metadata = self._complete(labels, inputs, mapping)
         write_json(self.public / "metadata.json", self.metadata)
         self._copy_documents()
+        self._note_lone_rows(labels["train"], values["train"])
         notes = [*self._describe_inputs(inputs), *self._examine(labels, inputs, values["train"])]
         return [*map(str, self.found.warnings), *notes]
 
@@ -92,6 +94,13 @@ class Conversion:
             input_kind=kind,
             mergeable=mergeable,
         )
+
+    def _note_lone_rows(self, labels: Labels, classes: list[float]) -> None:
+        counts = Counter(classes if self.metadata.classes else ())
+        if lone := [each for each, count in counts.items() if count == 1]:
+            row, more = classes.index(lone[0]), f", as are {len(lone) - 1:,} more" * (len(lone) > 1)
+            message = f"the class {labels.cells[row][:40]!r} is in one training row only{more}"
+            self.found.add(labels.table.error(row, message).problems, as_warnings=True)
 
     def _copy_documents(self) -> None:
         description = self.source.top(DESCRIPTION)

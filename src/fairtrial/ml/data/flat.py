@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairtrial.formats import Findings, did_you_mean
-from fairtrial.formats.tables import Table, with_decimal_points, write_table
+from fairtrial.formats.tables import Table, plain_numbers, write_table
 from fairtrial.ml.data.labels import Labels, check_ids, number
 from fairtrial.ml.data.metadata import Metadata
 from fairtrial.model import InputError, Problem
@@ -81,8 +81,7 @@ def _position(table: Table, name: str, role: str) -> int:
 
 def _tidy(table: Table, cells: Sequence[str], position: int, found: Findings) -> Sequence[str]:
     """A column of numbers must not pass for text because of how some of them are written."""
-    if table.separator != ",":
-        cells = with_decimal_points(cells)
+    cells = plain_numbers(cells)
     sample = [cell for cell in cells[:: max(1, len(cells) // 1000)] if cell.lower() not in _GAPS]
     numbers = sum(
         bool(_PLAIN_NUMBER.fullmatch(cell) or _GROUPED_DIGITS.fullmatch(cell) or number(cell))

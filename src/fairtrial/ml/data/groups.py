@@ -21,7 +21,8 @@ Groups = NDArray[np.intp]
 
 _MOST_IDENTICAL, _MOST_ALIKE = 0.25, 0.05
 """The largest share of all rows that one group may hold."""
-_CELL = 0.25
+_MOST_IN_CHAINS = 0.3
+_FINE_CELL, _CELL = 0.002, 0.25
 """Numbers are close if they share a cell of this many standard deviations, on one of some grids."""
 _GRIDS = 8
 _FEWEST_TO_SPARE_ONE = 5
@@ -44,26 +45,35 @@ def find_groups(features: Features, declared: NDArray[np.object_] | None) -> Gro
     groups = np.arange(count)
     if declared is not None:
         groups = np.where(declared == "", groups, first_alike(declared))
-    columns = features.columns
     if not features.identities().any():
         return groups
-    tests: list[tuple[Iterable[Groups], float]] = [
-        ([first_alike(features.identities())], _MOST_IDENTICAL),
-        (_close_rows(features, spare_one=False), _MOST_ALIKE),
-    ]
-    if _FEWEST_TO_SPARE_ONE <= len(columns.columns) <= _MOST_TO_SPARE_ONE:
-        tests.append((_close_rows(features, spare_one=True), _MOST_ALIKE))
-    if long := [name for name in columns if _is_long_text(columns[name])]:
-        tests.append((_similar_texts(columns[long]), _MOST_ALIKE))
-    if len(long) > 1:
-        # In paired data, one target may come with several partners.
-        varied = (name for name in long if columns[name].nunique() > count / 2)
-        tests += ((_similar_texts(columns[[name]]), _MOST_ALIKE) for name in varied)
-    for links, largest_share in tests:
-        joined = _join(chain([groups], links), count)
-        too_large = np.bincount(joined)[joined] > max(largest_share * count, 4)
-        groups = np.where(too_large, groups, joined)
+    groups, _ = _merge(groups, [first_alike(features.identities())], _MOST_IDENTICAL)
+    for links in _likenesses(features):
+        merged, share_in_chains = _merge(groups, links, _MOST_ALIKE)
+        groups = merged if share_in_chains <= _MOST_IN_CHAINS else groups
     return groups
+
+
+def _likenesses(features: Features) -> Iterator[Iterable[Groups]]:
+    """Ways in which rows can be alike, the strictest first."""
+    columns = features.columns
+    yield _close_rows(features, _FINE_CELL)
+    yield _close_rows(features, _CELL)
+    if _FEWEST_TO_SPARE_ONE <= len(columns.columns) <= _MOST_TO_SPARE_ONE:
+        yield _close_rows(features, _CELL, spare_one=True)
+    if long := [name for name in columns if _is_long_text(columns[name])]:
+        yield _similar_texts(columns[long])
+    # In paired data, one target may come with several partners.
+    for name in long if len(long) > 1 else ():
+        if columns[name].nunique() > len(columns) / 2:
+            yield _similar_texts(columns[[name]])
+
+
+def _merge(groups: Groups, links: Iterable[Groups], largest_share: float) -> tuple[Groups, float]:
+    """Join the linked rows, but not into too large a group. Also gives the share left as it was."""
+    joined = _join(chain([groups], links), len(groups))
+    too_large = np.bincount(joined)[joined] > max(largest_share * len(groups), 4)
+    return np.where(too_large, groups, joined), float(np.mean(too_large & (joined != groups)))
 
 
 def first_alike(keys: NDArray[np.generic]) -> Groups:
@@ -81,23 +91,23 @@ def _join(links: Iterable[Groups], count: int) -> Groups:
     return first_alike(connected_components(graph, directed=False)[1])
 
 
-def _close_rows(features: Features, *, spare_one: bool) -> Iterator[Groups]:
+def _close_rows(features: Features, width: float, *, spare_one: bool = False) -> Iterator[Groups]:
     """Rows that are close in every column, or in all but one, as a specimen measured twice is."""
     columns = features.columns
     numeric = [name for name in columns if columns[name].dtype.kind in "iuf"]
     exact = [hashes(columns[name], name) for name in columns if name not in numeric]
     random = np.random.default_rng(0)
-    for _ in range(_GRIDS if numeric else 1):
-        cells = exact + [_cells(columns[name], name, random.random()) for name in numeric]
+    for _ in range(1 if not numeric else _GRIDS if spare_one else 2):
+        cells = exact + [_cells(columns[name], name, width, random.random()) for name in numeric]
         whole = sum(cells, features.looks)
         for key in (whole - cell for cell in cells) if spare_one else [whole]:
             yield first_alike(key)
 
 
-def _cells(column: pd.Series, name: str, shift: float) -> Hashes:
+def _cells(column: pd.Series, name: str, width: float, shift: float) -> Hashes:
     values = np.nan_to_num(column.to_numpy(float), nan=np.nan, posinf=np.nan, neginf=np.nan)
     spread = pd.Series(values).std()
-    return hashes(np.floor(values / (_CELL * spread if spread > 0 else 1) + shift), name)
+    return hashes(np.floor(values / (width * spread if spread > 0 else 1) + shift), name)
 
 
 def _is_long_text(column: pd.Series) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from fairtrial.model import InputError, Problem
 
 MOST_CLASSES = 10_000
 _MOSTLY = 0.9
+_MANY = 10
 
 
 class Labels(Struct, frozen=True):
@@ -99,7 +101,7 @@ def _class_name(cell: str) -> str:
     """Spreadsheets write the class 1 as 1.0 too."""
     value = number(cell)
     is_respelled = value is not None and value.is_integer() and not cell.isdigit()
-    return str(int(value or 0)) if is_respelled else cell
+    return str(int(value or 0)) if is_respelled else normalize("NFC", cell)
 
 
 def _classes_in(labels: Labels) -> dict[str, str]:
@@ -132,15 +134,25 @@ def _number_classes(splits: list[Labels]) -> dict[str, int]:
 
 def _refuse_strays(labels: Labels, names: set[str]) -> None:
     """A slip of the hand must not become a class of its own."""
-    fix = "Correct it. If it is a class of its own, list every class in label_to_scalar."
-    counts = Counter(labels.cells)
-    numbers = sum(count for cell, count in counts.items() if number(cell) is not None)
+    classes = _classes_in(labels)
+    counts = Counter(map(classes.__getitem__, labels.cells))
+    numbers = sum(count for name, count in counts.items() if number(name) is not None)
     spellings = Counter(name.casefold() for name in names)
-    for cell, _ in reversed(counts.most_common()):
-        if numbers >= _MOSTLY * len(labels.cells) and number(cell) is None:
-            raise _at(labels, cell, f"the label is '{cell}', and the others are numbers", fix)
-        if spellings[cell.casefold()] > 1:
-            raise _at(labels, cell, f"the label '{cell}' also occurs in another letter case", fix)
+    commonest = {_letters(name): name for name, _ in reversed(counts.most_common())}
+    for cell, name in sorted(classes.items(), key=lambda item: counts[item[1]]):
+        twin = commonest[_letters(name)]
+        faults = {
+            "is not a number, as the others are": numbers >= _MOSTLY * len(labels.cells),
+            "also occurs in another letter case": spellings[name.casefold()] > 1,
+            f"occurs once, and is much like {twin!r}": counts[name] == 1 and counts[twin] >= _MANY,
+        }
+        for fault in filter(faults.get, faults) if number(name) is None else ():
+            fix = "Correct it. If it is a class of its own, list every class in label_to_scalar."
+            raise _at(labels, cell, f"the label {cell!r} {fault}", fix)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, normalize("NFKC", text).casefold())) or text
 
 
 def _apply(mapping: dict[str, int], labels: Labels, metadata: Metadata) -> list[float]:

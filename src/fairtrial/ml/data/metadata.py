@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 
@@ -80,7 +81,7 @@ def read_metadata(file: Path, overrides: Overrides, found: Findings) -> Metadata
             found.error(message, written, "label_to_scalar", "Keep one or the other.")
         mapping = {negative: 0, positive: 1}
     found.raise_problems()
-    mapping = overrides.label_to_scalar or mapping
+    mapping = overrides.label_to_scalar or dict(sorted(mapping.items(), key=itemgetter(1, 0)))
     if task_type is None:
         fix = "Set it to classification or regression there, or pass --task-type."
         raise InputError(Problem("the task_type is not given", str(file), fix=fix))
