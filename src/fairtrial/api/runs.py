@@ -22,6 +22,7 @@ from fairtrial.store import RunFolder, Secrets, Store, from_json
 DOORS = {
     "bench": "fairtrial.bench.door",
     "eval": "fairtrial.evals.door",
+    "harbor": "fairtrial.evals.harbor.door",
     "ml": "fairtrial.ml.door",
     "api": "fairtrial.api.door",
 }
@@ -94,7 +95,12 @@ def shell(run: str, trial: str, line: str | None = None, store: Store | None = N
     argv: tuple[str, ...] = ("/bin/sh", "-c", line or "exec bash")
     if not line and sys.stdin.isatty() and which("script", os.environ):
         # A terminal of its own gives the shell job control without giving it ours.
-        argv = ("script", "-qec", "bash", os.devnull)
+        linux = sys.platform == "linux"
+        argv = (
+            ("script", "-qec", "bash", os.devnull)
+            if linux
+            else ("script", "-q", os.devnull, "bash")
+        )
     with step(
         result.store,
         plan.options,

@@ -24,6 +24,7 @@ from fairtrial.store import to_json
 
 T = TypeVar("T")
 
+_CAN_READ = "{{ [ -f {0} ] || [ -d {0} ]; }} && [ -r {0} ]"
 _MOST_PROBES = 16
 """Trials that differ in what they may read share one policy, so a sample of them is probed."""
 
@@ -68,7 +69,7 @@ def probe(shop: Workshop, trial: Trial, needs: Needs) -> list[Problem]:
             120,
         )
         witnesses = list(_witnesses(shop.policy.view(seat.access, grading=False)))
-        tests = [f"[ -f {quote(path)} ] || [ -d {quote(path)} ]" for path in witnesses]
+        tests = [_CAN_READ.format(quote(path)) for path in witnesses]
         tests += [f"! command -v {quote(program)} >/dev/null" for program in needs.programs]
         script = "".join(f"if {test}; then echo {n}; fi\n" for n, test in enumerate(tests))
         try:

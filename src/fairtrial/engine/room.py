@@ -43,7 +43,6 @@ class Context(Struct):
     logs: Path
     notes: dict[str, Any] = {}
     flags: list[str] = []
-    network: Network | None = None
     withheld_hosts: tuple[str, ...] = ()
     workdir: str | None = None
 
@@ -62,6 +61,8 @@ class Room:
         self.access = Access(pass_env=self.shop.options.pass_env)
         self.held: set[str] = set()
         """The secrets that sealed commands were given, and so may have written to files."""
+        self.network: Network | None = None
+        """A stricter policy than the run's."""
         self._trusted = trusted
         self._stack = ExitStack()
         self._wiring: Wiring | None = None
@@ -171,7 +172,7 @@ class Room:
 
     def wired(self) -> Wiring:
         if self._wiring is None:
-            network = stricter(self.shop.options.network, self.context.network)
+            network = stricter(self.shop.options.network, self.network)
             self._wiring = Wiring(self.shop, self.admit(network), network, self._stack)
         return self._wiring
 
@@ -244,6 +245,8 @@ class Room:
         self._clear_the_way(view)
         passed = {name: self.environ[name] for name in access.pass_env if name in self.environ}
         self.held.update(value for _, value in secrets_in(passed))
+        if access.image:  # It has its own PATH, HOME and tools.
+            return view, passed | access.env
         env = allowed_environment(self.environ, self.paths) | passed | access.env
         return view, env | {"PATH": os.pathsep.join([*access.path, env["PATH"]])}
 

@@ -51,6 +51,12 @@ class AgentRoom(Room):
         self.command: tuple[str, ...] = ()
         """The agent's own command line."""
         self.access |= trial.task.access | needs.access | Access(reads=trial.task.prompt.files)
+        if self.access.image:
+            from fairtrial.sandbox.container.guests import guests
+
+            shop = self.shop
+            self.access |= guests(needs.programs, self.environ, shop.policy.tools, shop.scratch)
+        self.network = trial.task.network
         self._deadline = time.monotonic() + timeout if timeout else None
         self.held.update(needs.secrets)
         self._transcribed = 0

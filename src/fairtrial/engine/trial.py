@@ -190,7 +190,6 @@ class Life:
             self.files.path,
             deepcopy(notes),
             list(flags),
-            self.trial.task.network,
             self.start.built.withheld_hosts,
             self.trial.task.access.workdir,
         )

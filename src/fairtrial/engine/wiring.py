@@ -33,6 +33,7 @@ class Wiring:
         self.loopback = stack.enter_context(shop.sandbox.loopback(private=not self._on_host))
         stack.callback(ticket.close)
         door = self.loopback.listener(GATEWAY_PORT if self.loopback.private else 0)
+        ticket.shared = not self.loopback.private
         ticket.port = door.getsockname()[1]
         self._serve_while_online(door, ticket.serve)
         for port in ticket.forwarded if self.loopback.private else ():

@@ -142,8 +142,8 @@ class Ticket:
         self._loopback = {h.port: h for h in policy.allowed if h.port and h.name in LOOPBACK}
         self.forwarded = () if policy.network == "host" else tuple(self._loopback)
         """The host's loopback ports that `--allow-host` shows at the same address inside."""
-        self.shared = policy.network == "host" or gateway.options.sandbox == "none"
-        """Whether other users of this machine can reach `port`. The engine may set it."""
+        self.shared = True
+        """Whether other users of this machine can reach `port`. The engine sets it."""
         self.usage = Usage()
         self.models: list[str] = []
         self.hosts: list[str] = []

@@ -62,13 +62,33 @@ class Mount(Struct, frozen=True, omit_defaults=True):
         return self.target or self.source
 
 
+class Machine(Struct, frozen=True, omit_defaults=True):
+    """An image as a trial's whole machine: all of it is writable, and none of it is the host's.
+
+    The workspace is the image's working folder. Writable mounts are copied in.
+    """
+
+    changes: Literal["save", "restore", "artifacts"]
+    """Start from the trial's changes and add to them, only start from them, or from a part."""
+    workdir: str | None = None
+    artifacts: tuple[str, ...] = ()
+    """That part. These paths are saved whether or not they changed."""
+    folders: tuple[str, ...] = ()
+    """They are made, and anyone may write in them."""
+    outputs: tuple[str, ...] = ()
+    """Folders that start empty. Afterwards each is found, by its last name, in `Paths.control`."""
+
+
 class Image(Struct, frozen=True, omit_defaults=True):
     """A container image that takes the place of the host's system and tools."""
 
     name: str
     context: str | None = None
-    """A folder with a Dockerfile, to build the image from."""
+    """A folder with a Dockerfile to build, or else with files to add to `name`."""
     user: str | None = None
+    """For a `machine`. Elsewhere programs run as the user of this host."""
+    machine: Machine | None = None
+    build_timeout: float = 600.0
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):
@@ -156,7 +176,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     protect: tuple[str, ...] | None = None
     """Globs that are put back before the agent's code runs for grading. `None`: test runners."""
     network: Network | None = None
-    """A stricter policy than the run's, where the task asks for one."""
+    """A stricter policy than the run's for the agent, where the task asks for one."""
     data: dict[str, Any] = {}
     """The door's own facts about the task. Agents never see them."""
 

@@ -8,23 +8,18 @@ import select
 import signal
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-from msgspec.structs import replace
+from contextlib import AbstractContextManager, suppress
 
 from fairtrial.model import HarnessError, InputError, Paths, Problem
-from fairtrial.sandbox.mounts import Mounts, in_order, lent_folder, whole_host
-from fairtrial.sandbox.network import PrivateLoopback, host_loopback
+from fairtrial.sandbox.layout import Layout, mounted_paths
+from fairtrial.sandbox.mounts import in_order, own_mounts, view_mounts, whole_host
+from fairtrial.sandbox.network import Loopbacks, PrivateLoopback
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.prebuilt import Prebuilt, can_be_prebuilt
 from fairtrial.sandbox.process import Child, anonymous_file
 from fairtrial.sandbox.protocol import Launch, Loopback, Process
 from fairtrial.sandbox.tools import which
 
-_PATHS = Paths()
-_TRUSTED_PATHS = Paths(tmp="/trial/tmp", control="/trial/tmp/.fairtrial")
-"""A trusted step has the host's own `/tmp`."""
 # Tools refuse some work as root, or try to change owners. Inside, root is an ordinary user.
 _UID, _GID = os.getuid() or 1000, os.getgid() or 1000
 _ALWAYS = ("--die-with-parent", "--new-session", "--unshare-pid", "--clearenv")
@@ -45,35 +40,20 @@ class Bubblewrap:
             raise InputError("bubblewrap runs on Linux only.")
         self._bwrap, self._nsenter = _find("bwrap", "bubblewrap"), _find("nsenter", "util-linux")
         self._scratch = scratch
-        self._idle = [_Network(self._bwrap)]
-        self._mounts = Mounts(scratch, _UID, _GID)
+        first = _Network(self._bwrap)
+        self._loopbacks = Loopbacks(lambda: _Network(self._bwrap))
+        self._loopbacks.idle.append(first)
+        self._layout = Layout(scratch, _UID, _GID)
         try:
-            self._idle[0].enter()
+            first.pid()
         except HarnessError as error:
             raise InputError(_blocked(str(error))) from error
 
     def paths(self, folder: str, workdir: str | None, *, trusted: bool) -> Paths:
-        paths = _TRUSTED_PATHS if trusted else _PATHS
-        return replace(paths, workspace=workdir) if workdir else paths
+        return mounted_paths(workdir, trusted=trusted)
 
-    @contextmanager
-    def loopback(self, *, private: bool) -> Iterator[Loopback]:
-        if not private:
-            with host_loopback() as shared:
-                yield shared
-            return
-        try:
-            loopback = self._idle.pop()
-        except IndexError:
-            loopback = _Network(self._bwrap)
-        try:
-            yield loopback
-        finally:
-            if loopback.is_unused():
-                self._idle.append(loopback)
-            else:
-                loopback.close()
-                loopback.wait()
+    def loopback(self, *, private: bool) -> AbstractContextManager[Loopback]:
+        return self._loopbacks.lend(private=private)
 
     def start(self, launch: Launch) -> Process:
         enter, walls = self._walls(launch)
@@ -105,24 +85,21 @@ class Bubblewrap:
         return _Sandboxed(child, status)
 
     def close(self) -> None:
-        for loopback in self._idle:
-            loopback.close()
-        while self._idle:
-            self._idle.pop().wait()
+        self._loopbacks.close()
 
     def _walls(self, launch: Launch) -> tuple[list[str], list[str]]:
         """What goes before `bwrap` on the command line, and the options for its mounts."""
-        view, network, own = launch.view, launch.loopback, lent_folder(launch.folder, launch.paths)
+        view, network = launch.view, launch.loopback
+        own = own_mounts(launch.folder, launch.paths, sealed=view is not None)
         if view is None:
             return [], in_order(whole_host() + own)
-        if view.image:
-            raise HarnessError("a task with an image needs --sandbox podman or docker")
+        assert not view.image, "images are for a container"
         enter = []
         if isinstance(network, _Network):
             enter = [self._nsenter, *network.enter()]
             if prebuilt := self._prebuilt(network, view, launch.paths):
                 return [*enter, prebuilt.enter], [*_SEALED, *prebuilt.options(launch.folder)]
-        return enter, [*_SEALED, *in_order(own + self._mounts.of(view))]
+        return enter, [*_SEALED, *in_order(own + view_mounts(self._layout, view))]
 
     def _prebuilt(self, network: _Network, view: View, paths: Paths) -> Prebuilt | None:
         """Only for a view that a network's commands have asked for several times."""
@@ -134,7 +111,7 @@ class Bubblewrap:
             if network.uses[key] == _USES_BEFORE_PREBUILDING and can_be_prebuilt(view, paths):
                 start = (self._nsenter, *network.enter(), self._bwrap)
                 network.prebuilt[key] = Prebuilt(
-                    start, f"{self._scratch}/view", self._mounts.of(view)
+                    start, f"{self._scratch}/view", view_mounts(self._layout, view)
                 )
         return network.prebuilt.get(key)
 

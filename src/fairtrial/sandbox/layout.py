@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from os.path import isdir, lexists
 from typing import Literal, NamedTuple
 
@@ -63,9 +64,15 @@ class Layout:
     def steps(self, view: View, masks: Masks, own: list[Step]) -> list[Step]:
         """The view and the sandbox's `own` steps, each after those that it lies in."""
         steps = own + ([] if view.image else [Step("ro-bind", at, at) for at in self._in_etc])
-        for path in filter(self._is_outside_etc, view.shown):
+        for path in filter(self._is_not_yet_shown, view.shown):
             steps += (Step("ro-bind", path, path), *self._allow_user_packages(path))
-        steps += (Step("symlink", to, at) for at, to in view.links if self._is_outside_etc(at))
+        for place, target in view.links:
+            if not inside(place, "/etc"):
+                steps.append(Step("symlink", target, place))
+            elif self._is_not_yet_shown(place):  # Sandboxes share the folder, so it is made once.
+                os.makedirs(os.path.dirname(self._scratch + place), exist_ok=True)
+                with suppress(FileExistsError):
+                    os.symlink(target, self._scratch + place)
         for path, is_folder in masks:
             steps.append(
                 Step("tmpfs", "", path) if is_folder else Step("ro-bind", os.devnull, path)
@@ -74,7 +81,7 @@ class Layout:
             steps.append(Step("bind" if mount.writable else "ro-bind", mount.source, mount.place))
         return sorted(steps, key=lambda step: step.place.count("/"))
 
-    def _is_outside_etc(self, path: str) -> bool:
+    def _is_not_yet_shown(self, path: str) -> bool:
         return not any(inside(path, shown) for shown in self._in_etc)
 
     def _allow_user_packages(self, venv: str) -> Iterator[Step]:

@@ -8,12 +8,13 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from fairtrial.model import HarnessError
 
-_KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
+KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 
 
 class HostLoopback:
@@ -48,39 +49,26 @@ def host_loopback() -> Iterator[HostLoopback]:
         loopback.close()
 
 
-class PrivateLoopback(HostLoopback):
-    """A network namespace. Making and destroying one costs more than entering it, so it is kept."""
+class KeptLoopback(HostLoopback, ABC):
+    """A network namespace, in which `keeper.py` runs at the other end of `channel`."""
 
     private = True
 
-    def __init__(self, bwrap: str) -> None:
+    def __init__(self, channel: socket.socket) -> None:
         super().__init__()
-        self._channel, theirs = socket.socketpair()
-        with theirs:
-            self._keeper = subprocess.Popen(
-                [
-                    *(bwrap, "--unshare-user", "--unshare-net", "--cap-add", "CAP_NET_ADMIN"),
-                    *("--dev-bind", "/", "/", "--chdir", "/"),
-                    *(sys.executable, "-ISB", _KEEPER, os.readlink("/proc/self/ns/net")),
-                ],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
-                start_new_session=True,
-            )
-        self._pid = ""
+        self._channel = channel
         self._asking = threading.Lock()
 
-    def enter(self) -> tuple[str, ...]:
-        """The arguments that make `nsenter` join it. The first call waits for it to start."""
-        self._pid = self._pid or self._channel.recv(32).decode()
-        if not self._pid:
-            raise HarnessError(self._keeper.communicate()[1].decode(errors="replace").strip())
-        return ("--target", self._pid, "--user", "--net", "--preserve-credentials")
+    @abstractmethod
+    def pid(self) -> str:
+        """The keeper's. The first call waits for it to start."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Until the keeper is gone, after `close`."""
 
     def new_socket(self) -> socket.socket:
-        self.enter()
+        self.pid()
         with self._asking:
             self._channel.send(b".")
             (descriptor,) = socket.recv_fds(self._channel, 1, 1)[1]
@@ -91,7 +79,10 @@ class PrivateLoopback(HostLoopback):
         """Whether it holds our listeners and no other trace of a trial."""
         counts = b""
         for name in ("sockstat", "sockstat6"):
-            with suppress(OSError), open(f"/proc/{self._pid}/net/{name}", "rb", 0) as file:
+            with (
+                suppress(OSError, HarnessError),
+                open(f"/proc/{self.pid()}/net/{name}", "rb", 0) as file,
+            ):
                 counts += file.read(1024)
         found = re.findall(rb"(?:TCP6?: inuse|tw) (\d+)", counts)
         return bool(found) and sum(map(int, found)) == len(self._listeners)
@@ -100,5 +91,68 @@ class PrivateLoopback(HostLoopback):
         super().close()
         self._channel.close()
 
+
+class PrivateLoopback(KeptLoopback):
+    def __init__(self, bwrap: str) -> None:
+        ours, theirs = socket.socketpair()
+        super().__init__(ours)
+        with theirs:
+            self._keeper = subprocess.Popen(
+                [
+                    *(bwrap, "--unshare-user", "--unshare-net", "--cap-add", "CAP_NET_ADMIN"),
+                    *("--dev-bind", "/", "/", "--chdir", "/"),
+                    *(sys.executable, "-ISB", KEEPER, os.readlink("/proc/self/ns/net")),
+                ],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+                start_new_session=True,
+            )
+        self._pid = ""
+
+    def pid(self) -> str:
+        self._pid = self._pid or self._channel.recv(32).decode()
+        if not self._pid:
+            raise HarnessError(self._keeper.communicate()[1].decode(errors="replace").strip())
+        return self._pid
+
+    def enter(self) -> tuple[str, ...]:
+        """The arguments that make `nsenter` join it."""
+        return ("--target", self.pid(), "--user", "--net", "--preserve-credentials")
+
     def wait(self) -> None:
         self._keeper.communicate()
+
+
+class Loopbacks:
+    """Making and destroying a network namespace costs more than entering it, so they are kept."""
+
+    def __init__(self, make: Callable[[], KeptLoopback]) -> None:
+        self._make = make
+        self.idle: list[KeptLoopback] = []
+
+    @contextmanager
+    def lend(self, *, private: bool) -> Iterator[HostLoopback]:
+        if not private:
+            with host_loopback() as shared:
+                yield shared
+            return
+        try:
+            loopback = self.idle.pop()
+        except IndexError:
+            loopback = self._make()
+        try:
+            yield loopback
+        finally:
+            if loopback.is_unused():
+                self.idle.append(loopback)
+            else:
+                loopback.close()
+                loopback.wait()
+
+    def close(self) -> None:
+        for loopback in self.idle:
+            loopback.close()
+        while self.idle:
+            self.idle.pop().wait()

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Sequence
 
 from fairtrial.model import HarnessError, Paths
-from fairtrial.sandbox.mounts import SHARED_MEMORY, Step, in_order, lent_folder
+from fairtrial.sandbox.mounts import Option, in_order, own_mounts
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.tools import inside
 
@@ -25,12 +25,11 @@ def can_be_prebuilt(view: View, paths: Paths) -> bool:
 class Prebuilt:
     """A mount namespace that is the host's, with a view at `root`."""
 
-    def __init__(self, start: Sequence[str], root: str, view: Sequence[Step]) -> None:
+    def __init__(self, start: Sequence[str], root: str, view: Sequence[Option]) -> None:
         """`start` runs bubblewrap on the network whose sandboxes will use it."""
         os.makedirs(root, exist_ok=True)
         self._root = root
-        steps = [step for step in view if step != SHARED_MEMORY]
-        steps += [("--dir", step[-1]) for step in lent_folder("", Paths())]
+        steps = [*view, *(("--dir", option[-1]) for option in own_mounts("", Paths()))]
         options = ["--dev-bind", "/", "/", "--tmpfs", root, *in_order(steps, under=root)]
         with subprocess.Popen(
             [*start, *options, "/bin/sh", "-c", "echo $$; read -r _"],
@@ -49,8 +48,7 @@ class Prebuilt:
         """The argument that makes `nsenter` join it."""
 
     def options(self, folder: str) -> list[str]:
-        own = [SHARED_MEMORY, *lent_folder(folder, Paths())]
-        return ["--dev-bind", self._root, "/", *in_order(own)]
+        return ["--dev-bind", self._root, "/", *in_order(own_mounts(folder, Paths()))]
 
     def close(self) -> None:
         os.close(self._namespace)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -52,9 +53,10 @@ def digest_file(file: int, size: int) -> str:
 
 def copy_file(source: int, target: int, size: int) -> None:
     if size > CHUNK:
-        with suppress(OSError):
-            fcntl.ioctl(target, _FICLONE, source)
-            return
+        if sys.platform == "linux":
+            with suppress(OSError):
+                fcntl.ioctl(target, _FICLONE, source)
+                return
         os.ftruncate(target, size)
     for offset, chunk in chunks(source, size):
         write_at(target, chunk, offset)
