@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from fairtrial.ml.baseline.automl.encoders.tables import as_numbers, with_thousands
 from fairtrial.ml.baseline.automl.features import Features, column_kinds
 from fairtrial.ml.baseline.automl.files import Unreadable
 from fairtrial.ml.baseline.automl.inputs import read_input, read_split
@@ -79,6 +80,11 @@ def test_columns_are_known_by_their_values():
         "protein": "protein",
         "review": "text",
     }
+
+
+def test_commas_in_numbers_are_read_by_their_column():
+    table = pd.DataFrame({"a": ["1,250", "\N{MINUS SIGN}0,5"], "b": ["1,250", "999"]})
+    assert as_numbers(table, with_thousands(table)).tolist() == [[1.25, 1250], [-0.5, 999]]
 
 
 def test_gaps_and_unseen_values_in_new_rows_give_finite_features():

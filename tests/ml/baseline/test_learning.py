@@ -51,9 +51,8 @@ def test_each_kind_of_input_is_learned(tmp_path, make, settings, accuracy):
     synthetic.write_dataset(tmp_path, make, train=300, test=150)
     (table, labels), (new, truth) = (read_split(tmp_path / name) for name in ("train", "test"))
     task = Task("ACC", tuple(sorted(set(labels))))
-    calibration = (1.0,) + (0.0,) * len(task.classes)
-    model = Ensemble(task, column_kinds(table), [Member(1, settings, None, calibration)])
-    list(model.fit(table, labels))
+    model = Ensemble(task, column_kinds(table), [Member(1, settings)])
+    list(model.fit(table, labels, groups=np.arange(len(table))))
     assert np.mean(model.predict(new)["prediction"].to_numpy() == truth) >= accuracy
 
 
@@ -111,6 +110,14 @@ def test_copies_of_rows_do_not_flatter_a_model(tmp_path):
     assert error() > 0.6
 
 
+def test_a_log_scale_is_given_up_if_the_final_rows_hold_a_zero():
+    table = pd.DataFrame({"x": np.arange(100.0)})
+    settings = LINEAR | {"view": "basic", "log_target": True, "penalty": 0.01}
+    model = Ensemble(Task("MAE"), column_kinds(table), [Member(1, settings)])
+    list(model.fit(table, table["x"], groups=np.arange(100)))
+    assert model.predict(table)["prediction"].tolist() == pytest.approx(range(100), abs=0.1)
+
+
 def test_a_rare_class_is_named_sooner_for_f1_only(tmp_path):
     synthetic.write_dataset(tmp_path, synthetic.rare, train=1500, test=1)
     _, problem = problem_of(tmp_path, Task("F1", (0, 1)))
@@ -125,7 +132,7 @@ def test_a_rare_class_is_named_sooner_for_f1_only(tmp_path):
 def test_short_of_time_light_models_go_first_and_then_rows(tmp_path):
     synthetic.write_dataset(tmp_path, synthetic.rare, train=20_000, test=1)
     sample = Sample(tmp_path, Task("AUROC", (0, 1)), [], NEVER, rows=5000)
-    sample.reading_seconds, sample.seconds_per_row = 0.1, 1e-6
+    sample.set_up_seconds, sample.seconds_per_row = 0.1, 1e-6
     blend = [(0.1, Trial(KERNEL, 5.0)), (0.6, Trial(LINEAR, 4.0)), (0.3, Trial(LINEAR, 0.01))]
     assert [member.most_rows for member in affordable(blend, sample, 3600)] == [None] * 3
     slow, quick = affordable(blend, sample, 12)

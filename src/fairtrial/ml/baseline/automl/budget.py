@@ -17,7 +17,7 @@ LIGHT = 0.2
 def affordable(blend: list[tuple[float, Trial]], sample: Sample, seconds: float) -> list[Member]:
     """The blend's members, each held to the rows on which it can be trained in the time."""
     total = len(sample.all_labels)
-    seconds = max(0.9 * seconds - START_UP_SECONDS - sample.reading_seconds, 1)
+    seconds = max(0.9 * seconds - START_UP_SECONDS - sample.set_up_seconds, 1)
     # A few thousand rows cost little beside the start-up, and every one of them counts.
     fewest = min(total, 1.5 * FEWEST_ROWS)
     most = np.clip(

@@ -28,9 +28,10 @@ class Member(NamedTuple):
 
 
 def calibrated(scores: Array, calibration: tuple[float, ...]) -> Array:
-    if not calibration:
-        return scores
-    return np.asarray(softmax(calibration[0] * scores + calibration[1:], axis=1))
+    """Class scores as probabilities. Predicted numbers stay as they are."""
+    if calibration:
+        scores = calibration[0] * scores + calibration[1:]
+    return scores if scores.ndim == 1 else np.asarray(softmax(scores, axis=1))
 
 
 def tilted(values: Array, class_weights: tuple[float, ...]) -> Array:
@@ -66,7 +67,7 @@ class Ensemble:
         self.task, self.columns, self.members = task, columns, members
         self.class_weights = class_weights
 
-    def fit(self, table: pd.DataFrame, labels: pd.Series) -> Iterator[Member]:
+    def fit(self, table: pd.DataFrame, labels: pd.Series, groups: Array) -> Iterator[Member]:
         """Train the members side by side, and give each one when it is done."""
         order, targets = shuffled(labels, self.task)
         table = table.iloc[order[: max(m.most_rows or len(order) for m in self.members)]]
@@ -74,7 +75,8 @@ class Ensemble:
         def fit_one(member: Member) -> Model:
             rows = slice(min(member.most_rows or len(table), len(table)))
             with threadpool_limits(1, "openmp"):  # this limit holds for one thread only
-                return Model(member.settings, self.task).fit(matrices.rows(rows), targets[rows])
+                model = Model(member.settings, self.task)
+                return model.fit(matrices.rows(rows), targets[rows], groups[order[rows]])
 
         self.models: list[Model] = []
         with (

@@ -16,7 +16,7 @@ from .encoders.blocks import Array, Block, Encoder, strings
 from .encoders.images import Images
 from .encoders.pairs import Pair
 from .encoders.sequences import AMINO_ACIDS, NUCLEOTIDES, Sequence
-from .encoders.tables import Category, Dates, Numbers, Text, as_numbers
+from .encoders.tables import Category, Dates, Numbers, Text, as_numbers, with_thousands
 from .files import Unreadable, listed
 
 ALPHABETS = {"nucleotides": NUCLEOTIDES, "protein": AMINO_ACIDS}
@@ -27,6 +27,7 @@ SINGLE: dict[str, Callable[[pd.DataFrame, str], Encoder]] = {
     "image": Images,
 }
 BATCH = 500
+ROWS_TO_LEARN_FROM = 100_000
 BLOCK_VARIANCE = 50
 """No block gets more in total, so that a wide one does not drown the others."""
 
@@ -67,7 +68,8 @@ def _kind(column: pd.Series) -> str:
     if isinstance(column.iloc[0], Path):
         return "image"
     cells = sorted(set(strings(column)) - {""}) or [""]
-    are_numbers = np.isfinite(as_numbers(pd.DataFrame({"cells": cells}))).sum()
+    distinct = pd.DataFrame({"cells": cells})
+    are_numbers = np.isfinite(as_numbers(distinct, with_thousands(distinct))).sum()
     if are_numbers >= max(0.8 * len(cells), 1) or len(cells) - are_numbers <= 2 < are_numbers:
         return "number"
 
@@ -92,7 +94,7 @@ def _kind(column: pd.Series) -> str:
 class Features:
     def __init__(self, table: pd.DataFrame, kinds: dict[str, str]) -> None:
         self.kinds = kinds
-        table = self._columns(table)
+        table = self._columns(table).iloc[:ROWS_TO_LEARN_FROM]
         self.encoders = list(_encoders(table, kinds))
         blocks = self._blocks(table.iloc[:BATCH])
         self.scales = [None if block.part == "sparse" else _scale(block) for block in blocks]

@@ -18,6 +18,7 @@ from typing import IO, Any
 import pandas as pd
 
 from . import files
+from .encoders.blocks import Array
 from .files import Unreadable
 
 _ID_CELL = r'(?i)(^|[,;|\t])[ "]*id[ "]*([,;|\t]|$)'
@@ -38,6 +39,16 @@ def read_split(split: Path, text: Collection[str] = ()) -> tuple[pd.DataFrame, p
         names = files.listed(files.data_files(split / "input"))
         raise Unreadable(f"{names}: no row or file has the id {files.listed(missing)}")
     return table.loc[labels.index], labels
+
+
+def read_groups(splits: list[Path], ids: pd.Index) -> Array:
+    """A number for each row's group, from `groups.csv`. A row that is in none is its own."""
+    groups = pd.Series("row " + ids, ids)
+    for path in (split / "groups.csv" for split in splits):
+        if path.exists():
+            named = pd.read_csv(path, dtype=str, keep_default_na=False).set_index("id")["group"]
+            groups.update("group " + named)
+    return pd.factorize(groups)[0]
 
 
 def naming_in(split: Path) -> str:

@@ -37,11 +37,11 @@ class Model:
         self.settings, self.task = settings, task
         self.by_regression = not task.classes or settings["family"] == "kernel"
 
-    def fit(self, features: Matrices, labels: Array) -> Model:
+    def fit(self, features: Matrices, labels: Array, groups: Array) -> Model:
         targets = self._targets(labels)
         self.seen = np.unique(labels) if self.task.classes else None
         self.view = View(self.settings, self.task.seed)
-        inputs = self.view.fit_transform(features, targets)
+        inputs = self.view.fit_transform(features, targets, groups)
         self.estimator = FAMILIES[self.settings["family"]](self.settings, self.task, inputs)
         if self.seen is None or len(self.seen) > 1:
             self.estimator.fit(inputs, targets if self.by_regression else labels)
@@ -51,7 +51,7 @@ class Model:
         inputs = self.view.transform(features)
         if self.seen is None:
             values = np.clip(self.estimator.predict(inputs), *self.bounds) * self.spread + self.mean
-            return np.asarray(np.exp(values) if self.settings.get("log_target") else values)
+            return np.asarray(np.exp(values) if self.takes_logs else values)
         if len(self.seen) == 1:
             return np.tile(self.mean, (inputs.shape[0], 1))
         if self.by_regression:
@@ -66,7 +66,8 @@ class Model:
             members = np.eye(len(self.task.classes), dtype=np.float32)[labels]
             self.mean = members.mean(axis=0)
             return np.asarray(members - self.mean)
-        values = np.log(np.maximum(labels, 1e-12)) if self.settings.get("log_target") else labels
+        self.takes_logs = self.settings.get("log_target") and labels.min() > 0
+        values = np.log(labels) if self.takes_logs else labels
         self.mean, self.spread = values.mean(), values.std() or 1.0
         targets = (values - self.mean) / self.spread
         self.bounds = targets.min() - np.ptp(targets) / 2, targets.max() + np.ptp(targets) / 2

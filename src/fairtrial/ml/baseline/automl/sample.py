@@ -14,7 +14,7 @@ from .encoders.blocks import Array
 from .ensemble import shuffled
 from .features import Features, Matrices, column_kinds
 from .files import Unreadable
-from .inputs import read_split
+from .inputs import read_groups, read_split
 from .models import Task
 from .trials import FOLDS
 
@@ -32,13 +32,13 @@ class Sample:
     ) -> None:
         started = time.monotonic()
         table, self.all_labels, groups = _labelled_rows(data)
-        self.reading_seconds = time.monotonic() - started
         self.task, self.gaps = task, int(table.isna().to_numpy().sum())
         order, labels = shuffled(self.all_labels, task)
         table = table.iloc[order]
         self.columns = column_kinds(table.iloc[:50_000], ignored)
         self.unused = [name for name in table if name not in self.columns]
         self.features = Features(table, self.columns)
+        self.set_up_seconds = time.monotonic() - started
         self.width = sum(n if part != "sparse" else 100 for _, part, n in self.features.summary)
         self.matrices = self._encode(table, deadline, rows)
         count = len(self.matrices.basic)
@@ -86,9 +86,4 @@ def _labelled_rows(data: Path) -> tuple[pd.DataFrame, pd.Series, Array]:
     table: pd.DataFrame = pd.concat(tables)
     if len(table) < FOLDS:
         raise Unreadable(f"labels.csv: it leaves {len(table)} rows, too few to cross-validate")
-    groups = pd.Series("row " + table.index, table.index)
-    for path in (folder / "groups.csv" for folder in folders):
-        if path.exists():
-            named = pd.read_csv(path, dtype=str, keep_default_na=False).set_index("id")["group"]
-            groups.update("group " + named)
-    return table, pd.concat(labels), pd.factorize(groups)[0]
+    return table, pd.concat(labels), read_groups(folders, table.index)

@@ -60,7 +60,8 @@ class Problem:
         pieces, started = [], time.monotonic()
         for done, fold in enumerate(self.folds, 1):
             rest = np.setdiff1d(np.arange(len(self.labels)), fold)
-            model = Model(settings, self.task).fit(self.features.rows(rest), self.labels[rest])
+            model = Model(settings, self.task)
+            model.fit(self.features.rows(rest), self.labels[rest], self.groups[rest])
             pieces.append(model.scores(self.features.rows(fold)))
             seconds = (time.monotonic() - started) / done
             scores = np.concatenate(pieces)

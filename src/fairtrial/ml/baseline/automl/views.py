@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from .encoders.blocks import Array
 from .features import Matrices
@@ -30,7 +30,7 @@ class View:
         self.digest: SparseDigest | None = None
         self.weights: Array | None = None
 
-    def fit_transform(self, features: Matrices, targets: Array) -> Any:
+    def fit_transform(self, features: Matrices, targets: Array, groups: Array) -> Any:
         """`targets` are centred: a vector, or a column for each class."""
         family, parts = self.settings["family"], VIEWS[self.settings["view"]]
         self.kept: dict[str, Array | slice] = {p: slice(None) for p in parts if p != "sparse"}
@@ -42,7 +42,7 @@ class View:
         self.keeps_sparse = "sparse" in parts and family == "linear"
         if "sparse" in parts and not self.keeps_sparse:
             self.digest = SparseDigest()
-            dense = np.hstack([dense, self.digest.fit_transform(features.sparse, targets)])
+            dense = np.hstack([dense, self.digest.fit_transform(features.sparse, targets, groups)])
         if focus := self.settings.get("focus"):
             self.weights = _relevance(dense, targets, self.seed) ** focus
             self.weights /= np.sqrt(np.mean(self.weights**2))
@@ -68,12 +68,13 @@ class View:
 class SparseDigest:
     """Many sparse columns as a few dense ones: the most telling, and a linear model of them all."""
 
-    def fit_transform(self, wide: Any, targets: Array) -> Array:
+    def fit_transform(self, wide: Any, targets: Array, groups: Array) -> Array:
         self.kept = np.argsort(-_correlations(wide, targets))[:SPARSE_COLUMNS]
         self.spread = np.maximum(wide[:, self.kept].toarray().std(axis=0), 0.01)
         ridge = Ridge(alpha=30, solver="sparse_cg", max_iter=15)
-        # Training rows get scores from models that never saw them, as new rows will.
-        folds = KFold(min(3, len(targets)))
+        # A training row is scored by a model that never saw its group, as a new row will be.
+        places = np.unique(groups, return_inverse=True)[1]
+        folds = PredefinedSplit((places if places.any() else np.arange(len(groups))) % 3)
         held_out = cross_val_predict(ridge, wide, targets, cv=folds).reshape(len(targets), -1)
         self.ridge = ridge.fit(wide, targets)
         self.unit = held_out.std() + 1e-6

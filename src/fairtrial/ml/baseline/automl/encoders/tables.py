@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,22 +19,37 @@ COMMON_LEVELS = 32
 MOST_COLUMNS_TO_CROSS = 12
 VOCABULARY_SAMPLE = 2_000_000
 """Characters of text from which a vocabulary is learned."""
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
-def as_numbers(table: pd.DataFrame) -> Array:
-    """Anything that is not a finite number, such as `?`, becomes a gap."""
+def as_numbers(table: pd.DataFrame, thousands: Collection[str] = ()) -> Array:
+    """Anything that is not a finite number, such as `?`, becomes a gap.
+
+    A comma is a decimal point, except in the columns named by `thousands`.
+    """
     table = table.copy()
     for name in table.select_dtypes(exclude="number"):
-        cells = pd.Series(strings(table[name]), table.index)
-        table[name] = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+        plain = str.maketrans({",": "" if name in thousands else ".", "\N{MINUS SIGN}": "-"})
+        cells = pd.Series([cell.translate(plain) for cell in strings(table[name])], table.index)
+        table[name] = pd.to_numeric(cells, errors="coerce")
     values = table.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def with_thousands(table: pd.DataFrame) -> list[str]:
+    """The columns in which every comma stands as in `12,345`."""
+    return [
+        name
+        for name in table.select_dtypes(exclude="number")
+        if all(_GROUPED.fullmatch(cell) for cell in strings(table[name]) if "," in cell)
+    ]
 
 
 class Numbers:
     def __init__(self, table: pd.DataFrame, names: list[str]) -> None:
         self.names = names
-        values = as_numbers(table[names])
+        self.thousands = with_thousands(table[names])
+        values = as_numbers(table[names], self.thousands)
         self.gappy = np.isnan(values).any(axis=0)
         self.median = pd.DataFrame(values).median().fillna(0).to_numpy()
         values = np.where(np.isnan(values), self.median, values)
@@ -44,7 +60,7 @@ class Numbers:
         self.centre, self.spread = tamed.mean(axis=0), _or_one(tamed.std(axis=0))
 
     def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
-        values = as_numbers(table[self.names])
+        values = as_numbers(table[self.names], self.thousands)
         gaps = np.isnan(values)
         values = np.where(gaps, self.median, values)
         standard = np.clip((self._tamed(values) - self.centre) / self.spread, -20, 20)
