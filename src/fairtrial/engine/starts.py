@@ -38,6 +38,9 @@ class Start(Struct, frozen=True):
     flags: tuple[str, ...] = ()
     inherited: bool = False
     """Whether an agent has had a hand in it."""
+    setup: tuple[Part, ...] = ()
+    made_at: str | None = None
+    """The workspace's path when `setup` ran. Virtual environments bake it in."""
 
     def after(self, earlier: Sequence[Record]) -> Start:
         """This start, with what the earlier trials left on top of it."""
@@ -55,6 +58,25 @@ def run_hooks(hooks: Sequence[Part], context: Context, *, trusted: bool) -> None
             hook: Hook = part.build()
             context.lent.exposed = True
             hook.run(site)
+
+
+def set_up_here(start: Start, context: Context) -> None:
+    """With no mounts, each lent folder has a path of its own, and so needs its own set-up."""
+    shop, lent, path = context.shop, context.lent, _workspace_path(context)
+    if start.inherited or start.made_at in (None, path):
+        return
+    if (path, start.snapshot) not in shop.local_setups:
+        lent.become(shop.archive.tree(Snapshot(start.snapshot.base)))
+        fresh = replace(context, notes={}, flags=[])
+        run_hooks(start.setup, fresh, trusted=True)
+        shop.local_setups[path, start.snapshot] = lent.capture(), fresh.notes
+    tree, notes = shop.local_setups[path, start.snapshot]
+    lent.become(tree)
+    context.notes = deepcopy(notes)
+
+
+def _workspace_path(context: Context) -> str:
+    return context.shop.sandbox.paths(context.lent.path, None, trusted=True).workspace
 
 
 def _key(recipe: Recipe) -> str:
@@ -109,9 +131,10 @@ class Starts:
             return start
         with self._context(start, logs) as context:
             run_hooks(recipe.setup, context, trusted=True)
-            return Start(
-                context.lent.capture().snapshot, built, context.notes, tuple(context.flags)
-            )
+            snapshot, path = context.lent.capture().snapshot, _workspace_path(context)
+        return Start(
+            snapshot, built, context.notes, tuple(context.flags), False, recipe.setup, path
+        )
 
     def _pinned(self, recipe: Recipe, file: Path) -> Built:
         """A resumed run keeps its base, although the user's files or a branch may have moved on."""

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from fairtrial.engine.room import Context
 from fairtrial.engine.scoring import verdict
 from fairtrial.engine.seat import AgentRoom
-from fairtrial.engine.starts import Start, run_hooks
+from fairtrial.engine.starts import Start, run_hooks, set_up_here
 from fairtrial.engine.trial_folder import TrialFolder
 from fairtrial.engine.work import GradingRoom
 from fairtrial.engine.workshop import Workshop
@@ -98,6 +98,7 @@ class Life:
             provenance=Provenance(self.shop.sandbox.name, commits=start.built.commits),
         )
         context = self._lend(start.snapshot, start.notes, start.flags)
+        set_up_here(start, context)
         if hooks := self.trial.task.before:
             run_hooks(hooks, context, trusted=not start.inherited)
             context.lent.become(context.lent.capture())

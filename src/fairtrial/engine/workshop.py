@@ -8,6 +8,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -54,6 +55,7 @@ class Workshop:
         self.secrets = Secrets(environ)
         self.private = (str(store.path), *plan.private, *plan.env_files)
         self.archive = Archive(store)
+        self.local_setups: dict[tuple[str, Snapshot], tuple[Tree, dict[str, Any]]] = {}
         self._agents: dict[bytes, tuple[Agent, Needs]] = {}
         self._lock = threading.Lock()
         _allow_many_open_files()
