@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -86,11 +86,12 @@ def _folds(found: Findings, held_out: Predictions) -> str:
 
 
 def _representation(found: Findings) -> str:
-    return "\n".join(
-        f"{part.capitalize()} features: "
-        + _some([f"{name} ({width:,})" for name, its, width in found.blocks if its == part], "; ")
-        for part in sorted({part for _, part, _ in found.blocks})
-    )
+    """A line for each column or pair of columns, whose name starts that of its blocks."""
+    by_source = defaultdict(list)
+    for name, _, width in found.blocks:
+        source, _, block = name.rpartition(": ")
+        by_source[source or "Numbers"].append(f"{block} ({width:,})")
+    return _some([f"{source}: {'; '.join(blocks)}." for source, blocks in by_source.items()], "\n")
 
 
 def _architecture(found: Findings) -> str:
@@ -113,7 +114,7 @@ def _training(found: Findings) -> str:
     for family, count in Counter(trial.settings["family"] for trial in found.trials).items():
         losses = [t.loss for t in found.trials if t.settings["family"] == family]
         best = min((loss for loss in losses if loss is not None), default=None)
-        outcome = "dropped early" if best is None else f"best held-out loss {best:.4g}"
+        outcome = "none finished" if best is None else f"best held-out loss {best:.4g}"
         lines.append(f"{FAMILIES[family].capitalize()}: {plural(count, 'trial')}, {outcome}")
     return "\n".join(lines)
 

@@ -16,7 +16,7 @@ from .features import Matrices
 from .models import Model, Settings, Task
 
 FOLDS = 5
-ENOUGH_HELD_OUT = 2500
+ENOUGH_HELD_OUT = 1600
 MOST_MEMBERS = 6
 
 
