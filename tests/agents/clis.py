@@ -1,6 +1,8 @@
 """The real CLIs, and how a scripted model drives each."""
 
 import json
+import subprocess
+import sys
 from typing import NamedTuple
 
 from tests.support.command import TOOLS
@@ -81,3 +83,10 @@ def write_home(fairtrial, files):
         file = fairtrial.home / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def assert_harbor_accepts(file):
+    validator = [sys.executable, "-m", "harbor.utils.trajectory_validator", file]
+    env = {"PYTHONPATH": str(TOOLS / "agents/harbor")}
+    checked = subprocess.run(validator, env=env, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr

@@ -1,17 +1,13 @@
 """Each real CLI, in the real sandbox, against a scripted model."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 
 from fairtrial.agents.tools import common_call
 from tests.agents import clis
-from tests.agents.clis import bench_run, stored
-from tests.support.command import TOOLS
+from tests.agents.clis import assert_harbor_accepts, bench_run, stored
 from tests.support.scripted_model import Fail, ScriptedModel
 
 SKILL = """
@@ -73,18 +69,10 @@ def test_it_edits_a_file_and_is_graded(fairtrial, cli):
     assert "PATH=" in (fairtrial.project / "task/it-workspace/seen.txt").read_text(errors="replace")
     assert fairtrial.files_holding(model.key) == []
 
-    assert_harbor_accepts_the_export(fairtrial)
-
-
-def assert_harbor_accepts_the_export(fairtrial):
     fairtrial("report", "latest", "--format", "atif", "--output", "atif")
-    exported = fairtrial.project / "atif"
-    (file,) = [exported] if exported.is_file() else exported.rglob("*.json")
-    validator = [sys.executable, "-m", "harbor.utils.trajectory_validator", file]
-    env = {"PATH": os.defpath, "PYTHONPATH": str(TOOLS / "agents/harbor")}
-    checked = subprocess.run(validator, env=env, capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout + checked.stderr
-    assert '"source_call_id"' in file.read_text()
+    (exported,) = (fairtrial.project / "atif").rglob("*.json")
+    assert_harbor_accepts(exported)
+    assert '"source_call_id"' in exported.read_text()
 
 
 @every_cli
@@ -97,3 +85,40 @@ def test_a_refused_key_is_an_error_and_not_a_failure(fairtrial, cli):
     assert done.trial["status"] == "error" and "401" in done.trial["error"]
     assert any(event["kind"] == "error" for event in stored(fairtrial, done)[1])
     assert fairtrial.files_holding(model.key) == []
+
+
+def test_a_conversation_through_a_suite_as_an_ordinary_user(fairtrial):
+    clis.CLAUDE.install(fairtrial)
+    fairtrial.drop_root()
+    turns = [{"input": "One"}, {"input": "Two", "assert": [{"type": "equals", "value": "Second"}]}]
+    suite = {"tests": [{"id": "talk", "input": "Go", "mode": "conversation", "turns": turns}]}
+    agent = {"label": "default", "provider": "claude-cli", "max_turns": 3, "grader_target": "mock"}
+    targets = {"targets": [agent, {"label": "mock", "provider": "mock", "response": "-"}]}
+    fairtrial.write({"talk.eval.yaml": json.dumps(suite), "targets.yaml": json.dumps(targets)})
+    with ScriptedModel(["First", "Second"]) as model:
+        flags = ("--json", "--network", "none")
+        trial = fairtrial("eval", "talk.eval.yaml", *flags, env=model.environ("anthropic")).trial
+    assert trial["status"] == "passed" and "First" in model.requests[1].text
+
+
+def test_claude_takes_a_slash_for_a_command_only_if_it_names_a_skill(fairtrial):
+    clis.CLAUDE.install(fairtrial)
+    fairtrial.write({".agents/skills/tidy-up/SKILL.md": SKILL})
+    with ScriptedModel() as model:
+        fairtrial.bench({"it": clis.CLAUDE.settings(model)})
+        for prompt in ("/app is broken", "/tidy-up now"):
+            bench_run(fairtrial, "--prompt", prompt, env={"MODEL_KEY": model.key})
+    plain, skill = model.requests
+    assert "/app is broken" in plain.text and "Use a broom." in skill.text
+    assert "WebSearch" not in plain.text
+
+
+def test_a_cli_from_outside_npm_is_asked_its_version_once(fairtrial):
+    stand_in = """#!/bin/sh\n[ "$1" = --version ] && echo 'codex-cli 9.8.7'"""
+    fairtrial.write({"bin/codex": stand_in})
+    fairtrial.put_on_path(fairtrial.project / "bin")
+    fairtrial.bench({"it": {"agent": "codex"}})
+    done = bench_run(fairtrial, "--repeat", "3", "--workers", "1", env={"OPENAI_API_KEY": "key"})
+    records = [stored(fairtrial, done, trial)[0] for trial in done.trials]
+    assert [record["provenance"]["agent_version"] for record in records] == ["9.8.7"] * 3
+    assert len(list(fairtrial.store.rglob("version.stdout.log"))) == 1

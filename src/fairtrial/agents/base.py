@@ -22,7 +22,7 @@ from fairtrial.agents.routes import Route, service, split_model
 from fairtrial.agents.settings import AgentSettings
 from fairtrial.agents.skills import repaired
 from fairtrial.agents.untrusted import Json
-from fairtrial.gateway.providers import KNOWN
+from fairtrial.gateway.providers import KNOWN, canonical
 from fairtrial.model import (
     Access,
     Api,
@@ -114,17 +114,17 @@ class CliAgent(Struct, frozen=True):
 
     def own_tools(self, *for_skills: str) -> list[str]:
         """The `tools` setting in its own names, with those that it needs to load a skill."""
-        chosen = self.settings.tools
-        names = [own for tool in chosen for own in self.tools.get(tool, (tool,))]
-        return list(
-            dict.fromkeys([*names, *(for_skills if names and self.settings.skills else ())])
-        )
+        names = [own for tool in self.settings.tools for own in self.tools.get(tool, (tool,))]
+        if names and self.settings.skills:
+            names += for_skills
+        return list(dict.fromkeys(names))
 
     def route(self, environ: Mapping[str, str]) -> Route:
         """A key wins over a login, as only a key can be kept out of the sandbox."""
         settings = self.settings
-        named, model = split_model(settings) if len(self.apis) > 1 else (None, settings.model)
-        name = named or split_model(AgentSettings(settings.provider))[0] or self.provider
+        name, model = canonical(settings.provider or self.provider), settings.model
+        if model and len(self.apis) > 1 and not (settings.provider or settings.base_url):
+            name, model = split_model(model, name)
         known = KNOWN.get(name)
         key_envs = known.key_envs if known else ()
         if not (settings.base_url or settings.api_key_env or any(map(environ.get, key_envs))):
@@ -141,17 +141,12 @@ class CliAgent(Struct, frozen=True):
         known = KNOWN.get(provider)
         if self.settings.api or self.settings.base_url or not known:
             return self.settings.api or self.apis[0]
-        # OpenAI's newer models need Responses, which other servers seldom have.
-        at_openai = provider == "openai" and not any(map(environ.get, known.url_envs))
-        api = (
-            "responses"
-            if known.api == "chat" and at_openai and "responses" in self.apis
-            else known.api
-        )
-        if api in self.apis:
-            return api
-        if api == "chat" and "responses" in self.apis:
-            return "responses"
+        choices: list[Api] = ["chat", "responses"] if known.api == "chat" else [known.api]
+        if provider == "openai" and not any(map(environ.get, known.url_envs)):
+            choices.reverse()  # OpenAI's newer models need Responses, which others seldom have.
+        for api in choices:
+            if api in self.apis:
+                return api
         message = f"{self.name} does not speak the protocol of provider '{provider}'"
         raise InputError(Problem(message, fix=f"Give a base_url that speaks: {self.apis[0]}."))
 
@@ -235,10 +230,9 @@ class CliAgent(Struct, frozen=True):
 
 
 def _report(launch: Launch, usage: Usage, model: str) -> None:
-    if launch.route.login:
-        launch.seat.ticket.report(
-            usage, (launch.route.priced_as, model or launch.route.model or "")
-        )
+    route = launch.route
+    if route.login:
+        launch.seat.ticket.report(usage, (route.priced_as, model or route.model or ""))
 
 
 def _check_login(seat: Seat, login: Login, reader: Reader, failure: str | None) -> None:

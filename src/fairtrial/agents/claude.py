@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
@@ -106,7 +107,9 @@ class Claude(CliAgent, frozen=True):
             launch.env["MAX_THINKING_TOKENS"] = "0"
         else:
             launch.option("--effort", settings.thinking)
-        launch.skills(settings.skills)
+        skills = [Path(skill).name for skill in launch.skills(settings.skills)]
+        if launch.prompt.lstrip().startswith("/") and not _is_command(launch, skills):
+            launch.prompt = f" {launch.prompt}"
         launch.env |= {
             "CLAUDE_CONFIG_DIR": launch.folder,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -120,3 +123,13 @@ class Claude(CliAgent, frozen=True):
         launch.env["CLAUDE_CODE_OAUTH_TOKEN"] = launch.login["accessToken"]
         if url := launch.seat.environ.get("ANTHROPIC_BASE_URL"):
             launch.env["ANTHROPIC_BASE_URL"] = url
+
+
+def _is_command(launch: Launch, skills: list[str]) -> bool:
+    """Whether the prompt calls a skill. Claude Code would swallow one like "/app is broken" too."""
+    word = re.match(r"\s*/([\w:-]+)(\s|$)", launch.prompt)
+    if not word:
+        return False
+    name = word[1]
+    files = (f".claude/skills/{name}/SKILL.md", f".claude/commands/{name.replace(':', '/')}.md")
+    return name in skills or any(launch.seat.read(file, 1) for file in files)

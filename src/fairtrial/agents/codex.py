@@ -96,9 +96,7 @@ class Codex(CliAgent, frozen=True):
         yield from self.one_of(
             "sandbox_mode", ("read-only", "workspace-write", "danger-full-access")
         )
-        yield from self.one_of(
-            "approval_policy", ("never", "on-request", "on-failure", "untrusted")
-        )
+        yield from self.one_of("approval_policy", ("never", "on-request", "on-failure"))
         tools = set(self.settings.tools)
         if tools and not ("bash" in tools and tools & {"edit", "write"}):
             fix = "List bash and edit, or remove 'tools'."
@@ -127,7 +125,9 @@ class Codex(CliAgent, frozen=True):
         launch.option("--model", launch.route.model)
         launch.add("-")
         launch.skills(settings.skills)
-        launch.env["CODEX_HOME"] = launch.folder
+        # It makes no `apply_patch` program if its folder lies in the temporary one.
+        launch.env |= {"CODEX_HOME": launch.folder, "TMPDIR": f"{launch.seat.paths.tmp}/codex"}
+        launch.shell('mkdir -p "$0"', launch.env["TMPDIR"])
         config = {
             "approval_policy": settings.approval_policy or "never",
             "model_reasoning_effort": thinking.for_openai(settings.thinking),

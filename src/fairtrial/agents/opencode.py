@@ -61,7 +61,6 @@ class OpenCodeReader(Reader):
 class OpenCode(CliAgent, frozen=True):
     name = program = "opencode"
     reader = OpenCodeReader
-    honours = ("system_prompt", "max_turns")
     levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
     tools: ClassVar = {"write": ("edit",), "find": ("glob",), "ls": ("list", "glob")}
     needs_model = True
@@ -96,7 +95,7 @@ class OpenCode(CliAgent, frozen=True):
 
     def _config(self, launch: Launch) -> dict[str, Any]:
         settings, name, model = self.settings, launch.route.provider, launch.route.model
-        agent: dict[str, Any] = {"steps": settings.max_turns} if settings.max_turns else {}
+        agent: dict[str, Any] = {}
         if file := launch.put("system.md", settings.system_prompt):
             agent["prompt"] = f"{{file:{file}}}"
         config: dict[str, Any] = {"agent": {"build": agent}, "snapshot": False}

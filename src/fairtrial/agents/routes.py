@@ -41,14 +41,12 @@ class Route(Struct, frozen=True):
         return secrets_in(fields)
 
 
-def split_model(settings: AgentSettings) -> tuple[str | None, str | None]:
-    """The provider and the model, also where they are written as `provider/model`."""
-    if settings.provider or settings.base_url or not settings.model:
-        return settings.provider and canonical(settings.provider), settings.model
-    prefix, _, rest = settings.model.partition("/")
+def split_model(model: str, default: str) -> tuple[str, str]:
+    """The provider and the model, from `provider/model` or from a name that tells its maker."""
+    prefix, _, rest = model.partition("/")
     if rest and canonical(prefix) in KNOWN:
         return canonical(prefix), rest
-    return _MAKERS.get(settings.model.partition("-")[0]), settings.model
+    return _MAKERS.get(model.partition("-")[0], default), model
 
 
 def service(
