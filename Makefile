@@ -15,6 +15,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: setup
+	benchmarks/install_peers.sh
 	$(BIN)/python -m benchmarks
 
 # Bubblewrap, and fairtrial with its extras in .venv.

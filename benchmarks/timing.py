@@ -87,3 +87,8 @@ def write_tree(folder: Path, files: int) -> None:
         file = folder / f"package{number // 100}" / f"module{number % 100}.py"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"VALUE = {number}\n" * 8)
+
+
+def disk_mb(folder: Path) -> float:
+    du = subprocess.run(["du", "-sk", folder], capture_output=True, check=True)
+    return int(du.stdout.split()[0]) / 1024

@@ -21,6 +21,7 @@ from fairtrial.store import RunFolder, Secrets, Store, from_json
 
 DOORS = {
     "bench": "fairtrial.bench.door",
+    "judge": "fairtrial.bench.existing.door",
     "eval": "fairtrial.evals.door",
     "harbor": "fairtrial.evals.harbor.door",
     "ml": "fairtrial.ml.door",

@@ -26,6 +26,7 @@ _COMMANDS = {
     "view": ("reports:view", "Browse runs, and watch them live."),
     "checkout": ("runs:checkout", "Write out the workspace that a trial left."),
     "shell": ("runs:shell", "Open a sealed shell in the workspace that a trial left."),
+    "preview": ("preview:preview", "Serve the app that a trial built, from its sandbox."),
     "init": ("starters:init", "Write a starter for each door."),
     "demo": ("starters:demo", "Run the examples, with no key."),
     "doctor": ("upkeep:doctor", "Check that this machine can run sealed trials."),

@@ -139,8 +139,9 @@ class Room:
         export(self.capture(), destination)
 
     @contextmanager
-    def aside(self, name: str) -> Iterator[Room]:
+    def aside(self, name: str, *, same_network: bool = False) -> Iterator[Room]:
         with self.elsewhere(name) as context, Room(context) as room:
+            room._wiring = self.wired() if same_network else None
             yield room
 
     @contextmanager

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from fairtrial.engine.executors import Executor, open_executor
 from fairtrial.engine.preflight import problems_of
-from fairtrial.engine.room import Context, Room
+from fairtrial.engine.room import Context
 from fairtrial.engine.schedule import run_in_order
 from fairtrial.engine.starts import Start, Starts
 from fairtrial.engine.trial import blank_record
 from fairtrial.engine.trial_folder import TrialFolder
+from fairtrial.engine.work import ConsultingRoom
 from fairtrial.engine.workshop import Workshop
 from fairtrial.model import (
     Cancelled,
@@ -31,7 +32,6 @@ from fairtrial.model import (
     Trial,
     slug,
 )
-from fairtrial.sandbox.stage import Site
 from fairtrial.store import RunFolder, locked, remove, to_json, write_atomically
 
 UNFINISHED = ("cancelled", "error")
@@ -121,13 +121,13 @@ class Run:
     @contextmanager
     def stage(
         self, name: str, snapshot: Snapshot | None = None, *, trusted: bool = False
-    ) -> Iterator[Site]:
+    ) -> Iterator[ConsultingRoom]:
         """A stage for one of the door's own steps. Its workspace is empty, or a stored one."""
         shop, logs = self._shop, self.folder.path / "steps" / slug(name)
         logs.mkdir(parents=True, exist_ok=True)
         with (
             shop.folders.lend(shop.archive.tree(snapshot) if snapshot else shop.empty) as lent,
-            Room(Context(shop, lent, logs), trusted=trusted) as room,
+            ConsultingRoom(Context(shop, lent, logs), trusted=trusted) as room,
         ):
             yield room
 

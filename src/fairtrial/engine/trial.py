@@ -117,15 +117,14 @@ class Life:
             self._note(end=seat.capture().snapshot)
         if context.lent.too_deep:
             seat.flag(f"paths of over {LONGEST_PATH} bytes were not stored")
-        self._note(reply=replace(reply, text=""))
+        self._note(reply=replace(reply, text=""), flags_before_grading=len(context.flags))
 
     def _take_up_stored_work(self) -> Context:
         worked = self.record
         assert worked.end
         self.record = replace(worked, status="cancelled", score=None, checks=(), error=None)
         self.files.set_aside(worked, keep_agents=True)
-        agents_flags = [flag for flag in worked.flags if not flag.startswith("put back ")]
-        return self._lend(worked.end, worked.notes, tuple(agents_flags))
+        return self._lend(worked.end, worked.notes, worked.flags[: worked.flags_before_grading])
 
     def _grade(self, context: Context) -> None:
         task, reply = self.trial.task, self.record.reply

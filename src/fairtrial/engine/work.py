@@ -30,21 +30,37 @@ from fairtrial.workspace.archive import changes_between
 from fairtrial.workspace.tree import WORKSPACE
 
 
-class GradingRoom(Room):
+class ConsultingRoom(Room):
+    _consulted = Usage()
+
+    @property
+    def spent(self) -> Usage:
+        return super().spent + self._consulted
+
+    def consult(self, agent: Agent, prompt: Prompt, timeout: float | None) -> Reply:
+        judge = Entrant("judge", Part.of(agent))
+        agent, needs = self.shop.agent(judge.agent)
+        with self.elsewhere("judge") as context:
+            trial = Trial("judge", Task("judge", replace(prompt, files=())), judge)
+            seat = AgentRoom(context, trial, needs, timeout)
+            # Evidence lies in the store, where only a mount reaches.
+            seat.access |= Access(mounts=tuple(map(Mount, prompt.files)))
+            try:
+                return seat.ask(agent, prompt)
+            finally:
+                self._consulted += seat.spent
+
+
+class GradingRoom(ConsultingRoom):
     def __init__(self, context: Context, trial: Trial, worked: Record) -> None:
         super().__init__(context)
         assert worked.reply and worked.start and worked.end
         self.trial, self.usage, self.seconds = trial, worked.usage, worked.seconds or 0.0
         self.reply = replace(worked.reply, text=worked.output)
         self._snapshots = worked.start, worked.end
-        self._consulted = Usage()
         self._put_back: dict[bytes, str] = {}
         self._is_ready = False
         self._diff: str | None = None
-
-    @property
-    def spent(self) -> Usage:
-        return super().spent + self._consulted
 
     def events(self) -> Iterator[Event]:
         return read_events(self.logs)
@@ -65,19 +81,6 @@ class GradingRoom(Room):
     def put_back(self, path: str, why: str) -> None:
         self._put_back[WORKSPACE + b"/" + os.fsencode(path)] = why
         self._is_ready = False
-
-    def consult(self, agent: Agent, prompt: Prompt, timeout: float | None) -> Reply:
-        judge = Entrant("judge", Part.of(agent))
-        agent, needs = self.shop.agent(judge.agent)
-        with self.elsewhere("judge") as context:
-            trial = Trial(self.trial.id, Task(self.trial.task.id, replace(prompt, files=())), judge)
-            seat = AgentRoom(context, trial, needs, timeout)
-            # Evidence lies in the store, where only a mount reaches.
-            seat.access |= Access(mounts=tuple(map(Mount, prompt.files)))
-            try:
-                return seat.ask(agent, prompt)
-            finally:
-                self._consulted += seat.spent
 
     def prepare(self) -> None:
         if not self._is_ready:

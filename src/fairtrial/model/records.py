@@ -123,6 +123,8 @@ class Record(Struct, frozen=True, kw_only=True):
     output: str = ""
     checks: tuple[Check, ...] = ()
     flags: tuple[str, ...] = ()
+    flags_before_grading: int = 0
+    """So many of the flags outlast a `regrade`."""
     error: str | None = None
     seconds: float | None = None
     """The agent's own time."""

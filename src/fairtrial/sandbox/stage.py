@@ -71,7 +71,7 @@ class Stage(Protocol):
     def export(self, destination: Path) -> None:
         """Copy the workspace as it is now to a host folder, less what could act on the host."""
 
-    def aside(self, name: str) -> AbstractContextManager[Stage]:
+    def aside(self, name: str, *, same_network: bool = False) -> AbstractContextManager[Stage]:
         """A new sealed stage, with an empty workspace and none of this one's access."""
 
     def say(self, text: str) -> None:
