@@ -111,7 +111,8 @@ class Problem:
         """Log loss stands in for every class metric: it tells models apart on far fewer rows."""
         truth = self.truth[: len(values)]
         if self.task.classes:
-            return np.asarray(-np.log(values[np.arange(len(truth)), truth] + 1e-4))
+            given = values[np.arange(len(truth)), truth]
+            return np.asarray(-np.log(np.minimum(given + 1e-4, 1)))
         errors = np.abs(values - truth)
         if self.task.metric == "MAPE":
             return np.asarray(errors / np.maximum(np.abs(truth), np.finfo(float).eps))

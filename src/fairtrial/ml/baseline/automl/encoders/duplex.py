@@ -19,8 +19,8 @@ KIND = np.full((5, 5), len(PAIRS), np.uint8)
 KIND[tuple(zip(*PAIRS, strict=True))] = range(len(PAIRS))
 """The index in `PAIRS` of two bases, or 6 if they do not pair."""
 
-# Free energy released, in kcal/mol, when the column's pair stacks on the row's: the rounded
-# nearest-neighbour values for RNA of Turner's group.
+# Free energy released, in kcal/mol, when the column's pair stacks on the row's: nearest-neighbour
+# values for RNA (the Turner 2004 rules), to one decimal.
 STACKING = np.array(
     [
         [0.9, 2.2, 2.1, 1.1, 0.6, 1.4, 0],

@@ -45,7 +45,7 @@ class Images:
         strong = [np.maximum(sign * responses - 0.5, 0) for sign in (1, -1)]
         peaks = np.abs(responses).max(axis=(1, 2))
         pooled = [_pool(part, cells) for part in strong for cells in (1, 3)]
-        return np.hstack([*pooled, peaks]) ** 0.5
+        return np.asarray(np.sqrt(np.hstack([*pooled, peaks])))
 
 
 def _open(path: Path) -> Image.Image:
@@ -106,7 +106,7 @@ def _edges(pixels: Array) -> Array:
     strength = np.hypot(down, across)[..., None]
     along = np.stack([down, across], axis=3) @ np.stack([np.sin(angles), np.cos(angles)])
     near = np.maximum(along - 0.8 * strength, 0)
-    return np.hstack([_pool(near, 1), _pool(near, 4)]) ** 0.5
+    return np.asarray(np.sqrt(np.hstack([_pool(near, 1), _pool(near, 4)])))
 
 
 def _colours(pixels: Array) -> Array:

@@ -27,29 +27,34 @@ class Pair:
         self.names = sorted(names, key=lambda name: float(np.median(lengths[name])))
         short, long = (int(np.percentile(lengths[name], 98)) for name in self.names)
         self.short = int(np.clip(short, END, LONGEST_SHORT))
+        # The start of a strand that is this long says little about the whole.
+        self.is_aligned = short <= 3 * LONGEST_SHORT
         self.long = int(np.clip(long, self.short, LONGEST_SCAN))
 
     def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
         short, long = (Letters(table[name], self.alphabet) for name in self.names)
-        title = " with ".join(self.names)
-        for block in _shared_kmers(short, long):
-            yield block._replace(name=f"{title}: {block.name}")
+        blocks = list(_shared_kmers(short, long))
+        if self.is_aligned:
+            blocks += self._alignments(short, long)
+        if self.alphabet != NUCLEOTIDES:
+            products = short.shares(1)[:, :, None] * long.shares(1)[:, None]
+            blocks.append(Block("products of shares", "derived", products.reshape(len(table), -1)))
+        for block in blocks:
+            yield block._replace(name=f"{' with '.join(self.names)}: {block.name}")
+
+    def _alignments(self, short: Letters, long: Letters) -> list[Block]:
+        guides = short.head(self.short).T
+        forwards, backwards = long.head(self.long).T, long.tail(self.long).T
+        step = max(32, CELLS_AT_ONCE // (self.short * self.long))
         found: dict[str, list[Array]] = {}
-        guides, forwards = short.head(self.short).T, long.head(self.long).T
-        backwards = long.tail(self.long).T
-        step = max(1, CELLS_AT_ONCE // (self.short * self.long))
-        for start in range(0, len(table), step):
+        for start in range(0, guides.shape[1], step):
             rows = slice(start, start + step)
             columns = {"likeness": _likeness(guides[:, rows], forwards[:, rows], short.size)}
             if self.alphabet == NUCLEOTIDES:
                 columns |= _pairing(guides[:, rows], backwards[:, rows])
             for name, values in columns.items():
                 found.setdefault(name, []).append(np.vstack(values, dtype=np.float32).T)
-        for name, pieces in found.items():
-            yield Block(f"{title}: {name}", "basic", np.vstack(pieces))
-        if self.alphabet != NUCLEOTIDES:
-            products = short.shares(1)[:, :, None] * long.shares(1)[:, None]
-            yield Block(f"{title}: products of shares", "derived", products.reshape(len(table), -1))
+        return [Block(name, "basic", np.vstack(pieces)) for name, pieces in found.items()]
 
 
 def _shared_kmers(one: Letters, other: Letters) -> Iterator[Block]:

@@ -123,7 +123,7 @@ def _protein(letters: Letters) -> Iterator[Block]:
     yield Block("kinds of residue by region", "derived", by_region.reshape(len(shares), -1))
     neighbours = letters.shares(2) @ np.kron(kinds, kinds)
     yield Block("kinds of neighbouring residues", "derived", neighbours)
-    for k in (2, 3, 4):
+    for k in (2, 3):
         yield Block(f"{k}-mers", "sparse", _damped(letters.kmers(k)))
 
 

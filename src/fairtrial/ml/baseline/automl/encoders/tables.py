@@ -40,7 +40,7 @@ def with_thousands(table: pd.DataFrame) -> list[str]:
     """The columns in which every comma stands as in `12,345`."""
     return [
         name
-        for name in table.select_dtypes(exclude="number")
+        for name in table.select_dtypes(exclude="number").columns
         if all(_GROUPED.fullmatch(cell) for cell in strings(table[name]) if "," in cell)
     ]
 
