@@ -88,7 +88,7 @@ class _Curves:
                 if hits[-1] and false[-1]:
                     self.lines.append((*key, hits, false))
         self.has_legend = len(labels) <= 10
-        self.about = f"on each split, with class {max(labels)} as positive"
+        self.about = f"for class {max(labels)} on each split"
         if not self.is_binary:
             self.about = f"on the {main} rows, for each class against the rest"
 
@@ -97,25 +97,30 @@ class _Curves:
         for label, colour, hits, false in self.lines:
             x, y = np.append(0, false / false[-1]), np.append(0, hits / hits[-1])
             axes.plot(x, y, color=colour, label=self._with_area(label, np.trapezoid(y, x)))
-        self._finish(axes, "False positive rate", "True positive rate", "lower right")
-        return f"ROC curves {self.about}, with their areas. The dashed line is chance."
+        key = self._finish(axes, "False positive rate", "True positive rate", "lower right", "area")
+        return f"ROC curves {self.about}{key}. The dashed line is chance."
 
     def precision_recall(self, axes: Axes) -> str:
         for label, colour, hits, false in self.lines:
             recall, precision = np.append(0, hits / hits[-1]), hits / (hits + false)
             label = self._with_area(label, np.diff(recall) @ precision)
             axes.step(recall, np.append(precision[0], precision), color=colour, label=label)
-        self._finish(axes, "Recall", "Precision", "lower left")
-        return f"Precision against recall {self.about}, with the average precision."
+        key = self._finish(axes, "Recall", "Precision", "lower left", "average precision")
+        return f"Precision against recall {self.about}{key}."
 
     def _with_area(self, label: str, area: Any) -> str:
         return f" {label} ({number(float(area))})"  # a label that starts with _ would be left out
 
-    def _finish(self, axes: Axes, x: str, y: str, corner: Any) -> None:
+    def _finish(self, axes: Axes, x: str, y: str, corner: Any, area: str) -> str:
+        """Label the axes and the lines. Gives the caption's words on the legend."""
         axes.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-        if self.has_legend:
-            columns = 1 if len(self.lines) <= 5 else 2
-            axes.legend(loc=corner, ncols=columns, frameon=True, edgecolor="none", framealpha=0.85)
+        if not self.has_legend:
+            return ""
+        if len(self.lines) <= 4:
+            axes.legend(loc=corner, frameon=True, edgecolor="none", framealpha=0.85)
+        else:
+            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=5.5, handletextpad=0)
+        return f", with the {area} in brackets"
 
 
 def _confusion(rows: Predictions, split: str, labels: dict[int, str], axes: Axes) -> str:
