@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import filterfalse
 from os.path import basename, realpath
 
 from fairtrial.model import Access, Mount
@@ -36,7 +37,7 @@ def guests(
                 access |= Access(mounts=(Mount(install, f"{OURS}/host{install}"),))
                 words.append(f"{OURS}/host{real}")
             else:
-                access |= Access(reads=tuple(tools.program(file)))
+                access |= Access(reads=tuple(filterfalse(is_system, tools.program(real))))
                 words.append(real)
         launcher = _write_launcher(words, scratch)
         access |= Access(mounts=(Mount(launcher, f"{LAUNCHERS}/{basename(name)}"),))

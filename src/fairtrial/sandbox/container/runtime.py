@@ -1,0 +1,135 @@
+"""The `podman` or `docker` command, and the janitor that leaves none of its containers behind."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import msgspec
+
+from fairtrial.model import HarnessError, InputError, Limits, Problem
+from fairtrial.sandbox.limits import PROCESSES, memory_mb
+from fairtrial.sandbox.tools import which
+
+# Its input ends when the harness and every `create` under way are gone, however they went.
+_JANITOR = """
+label=$1; shift; read -r _
+for _ in 1 2 3; do
+  left=$("$0" ps --all --quiet --filter "label=$label") && [ -z "$left" ] && exit
+  "$0" "$@" $left
+done
+"""
+_HOLD_INPUT = '"$@" </dev/null; exit $?'
+_LONGEST_REASON = 1500
+_PACKAGES = {"podman": "podman", "docker": "docker.io"}
+_DOCKER_CONTROLLERS = {"memory": "MemoryLimit", "pids": "PidsLimit", "cpu": "CpuCfsQuota"}
+
+
+class Runtime:
+    def __init__(self, name: str) -> None:
+        if sys.platform != "linux":
+            fix = "Its virtual machine cannot share a loopback with the harness. Run on Linux."
+            raise InputError(Problem(f"{name} is a sandbox on Linux only", fix=fix))
+        if not (program := which(name, os.environ)):
+            fix = f"Install it; on Debian or Ubuntu: sudo apt-get install {_PACKAGES[name]}"
+            raise InputError(Problem(f"`{name}` is not on PATH", fix=fix))
+        self.name, self.program, self.is_podman = name, program, name == "podman"
+        try:
+            rootless, self._controllers = self._examine()
+        except HarnessError as error:
+            raise InputError(Problem(str(error), fix=f"Check that `{name} info` works.")) from None
+        self.owner = (0, 0) if rootless else (os.getuid(), os.getgid())
+        """Who, in a container, owns this user's files."""
+        self._label = f"fairtrial={os.urandom(8).hex()}"
+        self._removal = ("rm", "--force", "--volumes", *(["--time=0"] if self.is_podman else []))
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, program, self._label, *self._removal],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def __call__(self, *arguments: str, stdin: IO[bytes] | None = None) -> str:
+        return self._finish([self.program, *arguments], arguments[0], stdin)
+
+    def create(self, *arguments: str) -> str:
+        """Make a container, and give its id."""
+        argv = [self.program, "create", "--label", self._label, *arguments]
+        held = ["/bin/sh", "-c", _HOLD_INPUT, "sh", *argv]
+        return self._finish(held, "create", self._janitor.stdin)
+
+    def remove(self, container: str) -> None:
+        self(*self._removal, container)
+
+    def fetch(self, *arguments: str, timeout: float) -> None:
+        """A pull or a build. These are slow, so Ctrl-C reaches them, and they die with us."""
+        argv = ["setpriv", "--pdeathsig", "TERM", self.program, *arguments]
+        with subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as client:
+            try:
+                said = client.communicate(timeout=timeout)[0]
+            except subprocess.TimeoutExpired:
+                raise HarnessError(
+                    f"`{self.name} {arguments[0]}` took over {timeout:g} s"
+                ) from None
+            finally:
+                client.terminate()
+        if client.returncode:
+            raise self._failure(arguments[0], said)
+
+    @contextmanager
+    def reading(self, *arguments: str) -> Iterator[IO[bytes]]:
+        """A command's output, of which any part may be left unread."""
+        with subprocess.Popen(
+            [self.program, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as client:
+            assert client.stdout
+            yield client.stdout
+
+    def limits(self, limits: Limits) -> list[str]:
+        """The options for those limits that this user's cgroups can enforce."""
+        memory, cores = f"{memory_mb(limits)}m", os.cpu_count() or 1
+        options = {
+            "memory": [f"--memory={memory}", f"--memory-swap={memory}"],
+            "pids": [f"--pids-limit={limits.processes or PROCESSES}"],
+            "cpu": [f"--cpus={min(limits.cpus, cores)}"] if limits.cpus else [],
+        }
+        return [word for name in options if name in self._controllers for word in options[name]]
+
+    def close(self) -> None:
+        self._janitor.communicate()
+
+    def _examine(self) -> tuple[bool, set[str]]:
+        """Whether it is rootless, and the cgroup controllers that it has."""
+        if self.is_podman and os.getuid() == 0:
+            return False, set(_DOCKER_CONTROLLERS)  # `podman info` is slow.
+        info = msgspec.json.decode(self("info", "--format", "{{json .}}"))
+        if host := info.get("host"):
+            delegated = host.get("cgroupControllers") if host["cgroupVersion"] == "v2" else None
+            return host["security"]["rootless"], set(delegated or ())
+        if errors := info.get("ServerErrors"):
+            raise self._failure("info", " ".join(errors).encode())
+        controllers = {name for name, key in _DOCKER_CONTROLLERS.items() if info.get(key)}
+        return "name=rootless" in (info.get("SecurityOptions") or ()), controllers
+
+    def _finish(self, argv: list[str], verb: str, stdin: IO[bytes] | None) -> str:
+        done = subprocess.run(
+            argv, stdin=stdin or subprocess.DEVNULL, capture_output=True, start_new_session=True
+        )
+        if done.returncode:
+            raise self._failure(verb, done.stderr)
+        return os.fsdecode(done.stdout).strip()
+
+    def _failure(self, verb: str, said: bytes) -> HarnessError:
+        reason = said.decode(errors="replace").strip()[-_LONGEST_REASON:]
+        return HarnessError(f"`{self.name} {verb}` failed: {reason}")
