@@ -142,9 +142,10 @@ def _conduct(
     door, interrupted = _door(plan), False
     so_far = filter(None, map(folder.progress, folder.started()))
     spent = sum((record.usage + record.judge_usage for record in so_far), Usage())
-    with closing(Workshop(store, plan, folder.id, environment_of(plan), spent)) as shop:
-        shop.progress = progress or shop.progress
-        run = Run(shop, folder)
+    with (
+        closing(Workshop(store, plan, folder.id, environment_of(plan), spent)) as shop,
+        closing(Run(shop, folder, progress)) as run,
+    ):
         work = begin(run)
         with run.conducting():
             _name_withheld_variables(run, shop)

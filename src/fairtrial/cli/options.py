@@ -131,6 +131,8 @@ def given_over(options: Options) -> Options:
                 raise click.BadParameter("it is not a number", param_hint=_FLAGS[field][0])
             value = replace(getattr(options, outer), **{inner: value}) if inner else value
             options = replace(options, **{outer: value})
+    if was_given("workers") or was_given("scheduler"):
+        options = replace(options, fill_cluster=not was_given("workers"))
     return options
 
 

@@ -25,7 +25,7 @@ _STARTERS = {
     "ml": (
         "datasets/splice_junctions",
         "datasets/splice_junctions",
-        "ml run datasets/splice_junctions --metric ACC --iterations 1 --time-limit 120",
+        "ml run datasets/splice_junctions --metric ACC --time-limit 30",
     ),
 }
 """For each door: the example, where it is put, and the command that runs it."""

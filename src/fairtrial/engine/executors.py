@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Protocol
 
+from fairtrial.engine.preflight import problems_of
 from fairtrial.engine.starts import Start
 from fairtrial.engine.trial import Life
 from fairtrial.engine.trial_folder import TrialFolder
 from fairtrial.engine.workshop import Workshop
-from fairtrial.model import Record, Trial
+from fairtrial.model import Problem, Record, Trial, missing_extra
 
 
 class Executor(Protocol):
-    slots: int
-    """How many trials it runs at once."""
+    def problems(self, trials: Sequence[Trial], *, agents: bool) -> list[Problem]:
+        """The preflight, on the machines that are to run these trials."""
+
+    def slots(self) -> int:
+        """How many trials it can run at once. The number may grow."""
 
     def run(self, trial: Trial, start: Start, files: TrialFolder, earlier: Record | None) -> Record:
         """Called from `slots` threads. Afterwards, the store holds the trial's logs and deltas."""
@@ -23,7 +29,13 @@ class Executor(Protocol):
 
 class Local:
     def __init__(self, shop: Workshop) -> None:
-        self._shop, self.slots = shop, shop.options.workers
+        self._shop = shop
+
+    def problems(self, trials: Sequence[Trial], *, agents: bool) -> list[Problem]:
+        return problems_of(self._shop, trials, agents=agents)
+
+    def slots(self) -> int:
+        return self._shop.options.workers
 
     def run(self, trial: Trial, start: Start, files: TrialFolder, earlier: Record | None) -> Record:
         return Life(self._shop, trial, start, files, earlier).live()
@@ -33,4 +45,10 @@ class Local:
 
 
 def open_executor(shop: Workshop) -> Executor:
-    return Local(shop)
+    if not shop.options.scheduler:
+        return Local(shop)
+    if not find_spec("distributed"):
+        raise missing_extra("cluster", "--scheduler")
+    from fairtrial.engine.cluster.executor import Cluster
+
+    return Cluster(shop)

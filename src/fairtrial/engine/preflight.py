@@ -32,13 +32,10 @@ _MOST_PROBES = 16
 def problems_of(shop: Workshop, trials: Sequence[Trial], *, agents: bool = True) -> list[Problem]:
     """Without `agents`, only what grading stored work needs."""
     tasks = list({id(trial.task): trial.task for trial in trials}.values())
-    ids = Counter(trial.id for trial in trials)
-    problems = [Problem(f"two trials have the id {name}") for name, n in ids.items() if n > 1]
+    problems = problems_of_starts(shop, trials, agents=agents)
     parts = [part for task in tasks for part in (*task.graders, *task.after)]
     models: list[tuple[str, str]] = []
     if agents:
-        parts += (p for t in tasks for p in (*t.before, *t.recipe.setup, *t.recipe.teardown))
-        problems += _missing_files(shop, trials)
         for entrant in _distinct(trial.entrant for trial in trials):
             needs = _needs(shop, entrant.agent)
             models += needs.models
@@ -56,6 +53,19 @@ def problems_of(shop: Workshop, trials: Sequence[Trial], *, agents: bool = True)
         unlike = {to_json((t.entrant, t.task.access)): t for t in trials}
         for trial in islice(unlike.values(), _MOST_PROBES):
             problems += probe(shop, trial, shop.agent(trial.entrant.agent)[1])
+    return problems
+
+
+def problems_of_starts(shop: Workshop, trials: Sequence[Trial], *, agents: bool) -> list[Problem]:
+    """Those of ids, bases and trusted hooks, which are this machine's even with a cluster."""
+    ids = Counter(trial.id for trial in trials)
+    problems = [Problem(f"two trials have the id {name}") for name, n in ids.items() if n > 1]
+    if agents:
+        problems += _missing_files(shop, trials)
+        tasks = (trial.task for trial in trials)
+        hooks = (p for t in tasks for p in (*t.before, *t.recipe.setup, *t.recipe.teardown))
+        for part in _distinct(hooks):
+            problems += part.build().problems(shop.environ)
     return problems
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fairtrial.engine.executors import Executor, open_executor
-from fairtrial.engine.preflight import problems_of
+from fairtrial.engine.executors import open_executor
+from fairtrial.engine.progress import Progress
 from fairtrial.engine.room import Context
 from fairtrial.engine.schedule import run_in_order
 from fairtrial.engine.starts import Start, Starts
@@ -39,7 +39,8 @@ UNFINISHED = ("cancelled", "error")
 
 
 class Run:
-    def __init__(self, shop: Workshop, folder: RunFolder) -> None:
+    def __init__(self, shop: Workshop, folder: RunFolder, progress: Progress | None = None) -> None:
+        shop.progress = progress or shop.progress
         self.id, self.folder, self.store = folder.id, folder, shop.store
         self.plan: Plan = shop.plan
         self.environ = shop.environ
@@ -48,7 +49,7 @@ class Run:
         self._shop, self._progress = shop, shop.progress
         self._starts = Starts(shop, folder)
         self._stack = ExitStack()
-        self._executor: Executor | None = None
+        self._executor = open_executor(shop)
         self._records = {record.id: record for record in folder.records()}
         self._settled = {
             n for n, record in self._records.items() if record.status not in UNFINISHED
@@ -63,7 +64,7 @@ class Run:
     ) -> None:
         """The preflight. It raises the door's own `problems` together with the engine's."""
         due = [t for t in trials if t.id not in self._settled and t.id not in self._checked]
-        if found := [*problems, *problems_of(self._shop, due, agents=agents)]:
+        if found := [*problems, *self._executor.problems(due, agents=agents)]:
             blank = self._shop.secrets.blank_text
             raise InputError(*(replace(p, message=blank(p.message)) for p in found))
         self._checked.update(trial.id for trial in due)
@@ -98,15 +99,15 @@ class Run:
         self._extend_plan(trials)
         self._positions = {trial.id: place for place, trial in enumerate(self.plan.trials)}
         due = [trial for trial in trials if trial.id not in self._settled]
-        if self._executor is None:
-            self._executor = open_executor(self._shop)
-            self._stack.callback(self._executor.close)
         self._progress.planned(len(due))
         try:
             run_in_order(due, self._executor.slots, self._conduct, self._shop.stop, self._tick)
         finally:
             self._write_info()
         self._shop.raise_if_stopped()
+
+    def close(self) -> None:
+        self._executor.close()
 
     def reopen(self) -> list[Trial]:
         """Mark every trial whose agent finished its work as due to be graded again."""
@@ -145,7 +146,6 @@ class Run:
         try:
             start = self._start(trial, before, earlier)
             self._progress.started(trial)
-            assert self._executor
             record = self._executor.run(trial, start, files, earlier)
         except (Cancelled, HarnessError) as error:
             if earlier and earlier.status not in UNFINISHED:

@@ -18,7 +18,7 @@ _PATIENCE = 5.0
 
 def run_in_order(
     trials: Sequence[Trial],
-    slots: int,
+    slots: Callable[[], int],
     work: Callable[[Trial], None],
     stop: threading.Event,
     tick: Callable[[], None],
@@ -45,7 +45,7 @@ def run_in_order(
     started, interrupted_at = 0, None
     while not order.is_over():
         try:
-            while started < min(slots, len(trials)):
+            while started < min(slots(), len(trials)):
                 threading.Thread(target=worker, name="trial", daemon=True).start()
                 started += 1
             with suppress(Empty):

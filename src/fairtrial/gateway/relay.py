@@ -15,7 +15,7 @@ import aiohttp
 from msgspec.structs import replace
 from yarl import URL
 
-from fairtrial.gateway.budget import Charge
+from fairtrial.gateway.budget import Charge, hold_in_all
 from fairtrial.gateway.calls import Call
 from fairtrial.gateway.faults import Fault, error_in_reply, refusal
 from fairtrial.gateway.meter import LARGEST_BODY, Meter
@@ -92,31 +92,34 @@ class Relay:
             exchange.fault = Fault("model", str(no_price(call.provider.name, call.model)))
             return None
         pace = self._paces[call.provider.base_url, call.provider.key]
-        if budget := await self._wait_for_turn(ticket, pace, exchange):
+        if budget := await self._wait_for_turn(ticket, pace, exchange, ceiling):
             exchange.fault = Fault("budget", f"the {budget}'s budget is spent")
             return None
-        for purse in ticket.purses:
-            purse.held.append(ceiling)
         dropped = True
         try:
             await self._fetch(exchange, begin)
             dropped = False
             return pace.learn(exchange)
         finally:
-            for purse in ticket.purses:
-                purse.held.remove(ceiling)
-            self._paid.set()
-            _pay(ticket, exchange, dropped)
+            try:
+                _pay(ticket, exchange, dropped)
+            finally:  # Only now, or another machine could spend the same money.
+                for purse in ticket.purses:
+                    purse.release(ceiling)
+                self._paid.set()
 
-    async def _wait_for_turn(self, ticket: Ticket, pace: Pace, exchange: Exchange) -> str | None:
-        """Gives the name of a budget that is spent, or `None` when the call may go."""
+    async def _wait_for_turn(
+        self, ticket: Ticket, pace: Pace, exchange: Exchange, ceiling: Charge
+    ) -> str | None:
+        """Gives the name of a budget that is spent, or `None` once `ceiling` is held."""
         while not ticket.cut_off_if_spent():
             await pace.hold(exchange)
-            if not any(purse.spoken_for for purse in ticket.purses):
+            if hold_in_all(ticket.purses, ceiling):
                 return None
             if not ticket.cut_off_if_spent():
                 self._paid.clear()
-                await self._paid.wait()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._paid.wait(), ticket.gateway.purse.patience)
         return ticket.over_budget
 
     async def _fetch(self, exchange: Exchange, begin: Begin | None) -> None:

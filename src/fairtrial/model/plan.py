@@ -228,6 +228,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     sandbox: str = "auto"
     limits: Limits = Limits()
     scheduler: str | None = None
+    fill_cluster: bool = False
+    """Run as many trials at once as the scheduler's workers have threads, and not `workers`."""
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):

@@ -67,7 +67,7 @@ class Policy:
         holders = {folder for path in self._hidden for folder in _ancestors(dirname(path))}
         self._hidden |= {f"{at}/.git" for at in holders if os.path.lexists(f"{at}/.git")}
         self.tools = Tools(environ, self._personal)
-        self._everyday = _resolve([*SYSTEM, *self.tools.on_path()])
+        self._everyday = resolve([*SYSTEM, *self.tools.on_path()])
         self._views: dict[tuple[object, ...], View] = {}
 
     def view(self, access: Access, *, grading: bool) -> View:
@@ -88,7 +88,7 @@ class Policy:
             for mount in dict.fromkeys(access.mounts)
         )
         everyday, links = (set(), {}) if access.image else self._everyday
-        reads, more_links = _resolve(access.reads)
+        reads, more_links = resolve(access.reads)
         allowed = {path for path in everyday | reads if denied.isdisjoint(_ancestors(path))}
 
         closed = {path for path in self._personal if path not in allowed}
@@ -131,7 +131,7 @@ def _in_view(path: str, allowed: Collection[str], closed: Collection[str]) -> bo
     return False
 
 
-def _resolve(paths: Iterable[str]) -> tuple[set[str], dict[str, str]]:
+def resolve(paths: Iterable[str]) -> tuple[set[str], dict[str, str]]:
     """The real paths of those that exist, and the links that lead to them."""
     real, links = set(), {}
     for path in filter(os.path.exists, paths):
