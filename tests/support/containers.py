@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 
@@ -11,12 +12,10 @@ from tests.support.command import TOOLS
 
 IMAGE = "localhost/fairtrial-test"
 
-# What it takes on machines that are themselves sandboxes: no cgroup v2 for crun, low hard limits,
-# and no bridge for a build's network.
+# What it takes on machines that are themselves sandboxes: runc, and low hard limits.
 _SETTINGS = """
 [containers]
 default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
-netns = "none"
 [engine]
 runtime = "runc"
 events_logger = "none"
@@ -29,6 +28,11 @@ graphroot = {graph}
 rootless_storage_path = {graph}
 runroot = {run}
 """
+# No setting reaches a build, which would otherwise add a bridge to this machine's network.
+_OFFLINE = """#!/bin/sh
+if [ "$1" = build ]; then shift; set -- build --network=none "$@"; fi
+exec {podman} "$@"
+"""
 
 
 class Podman:
@@ -36,6 +40,10 @@ class Podman:
         places = {"graph": json.dumps(f"{folder}/graph"), "run": json.dumps(short_folder)}
         (folder / "containers.conf").write_text(_SETTINGS.format(**places))
         (folder / "storage.conf").write_text(_STORAGE.format(**places))
+        self.bin = folder / "bin"
+        self.bin.mkdir()
+        (self.bin / "podman").write_text(_OFFLINE.format(podman=shutil.which("podman")))
+        (self.bin / "podman").chmod(0o755)
         self.env = {
             "CONTAINERS_CONF": str(folder / "containers.conf"),
             "CONTAINERS_STORAGE_CONF": str(folder / "storage.conf"),
@@ -68,5 +76,6 @@ def podman_storage(tmp_path_factory):
 def podman(fairtrial, podman_storage):
     """Gives the command that storage. Afterwards, no container may be left in it."""
     fairtrial.env |= podman_storage.env
+    fairtrial.put_on_path(podman_storage.bin)
     yield podman_storage
     assert podman_storage.containers() == []

@@ -30,7 +30,7 @@ from fairtrial.model import (
 )
 
 _ARTIFACTS = "/logs/artifacts"
-_MACHINE = Machine("save", folders=("/logs/agent", _ARTIFACTS), outputs=(REWARDS,))
+_MACHINE = Machine("save", folders=("/logs/agent", _ARTIFACTS, REWARDS))
 _TEN_MINUTES, _ONE_MINUTE = 600.0, 60.0
 _SOONEST = 0.001
 
@@ -148,7 +148,8 @@ class TaskFolder:
     ) -> Access:
         """The same machine, for a phase's user."""
         assert access.image
-        machine = replace(_machine_of(access), changes=changes)
+        outputs = () if changes == "save" else (REWARDS,)
+        machine = replace(_machine_of(access), changes=changes, outputs=outputs)
         user = self._found.text(phase, "user")
         return replace(access, image=replace(access.image, user=user, machine=machine))
 
