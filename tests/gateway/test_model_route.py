@@ -190,3 +190,22 @@ def test_the_requests_in_memory_are_limited(ticket, model, monkeypatch, keep):
     statuses = [keep(open_call(ticket, **large)).status for _ in range(5)]
     rest.set()
     assert statuses == [200, 200, 200, 200, 413]
+
+
+@pytest.mark.parametrize(
+    ("api", "fields"),
+    [
+        ("anthropic", {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}),
+        ("responses", {"tools": [{"type": "mcp", "server_label": "docs"}]}),
+        ("gemini", {"tools": [{"googleSearch": {}}]}),
+        ("chat", {"web_search_options": {}}),
+        ("chat", {"model": "m:online"}),
+    ],
+)
+def test_a_providers_own_web_tools_follow_the_network_policy(desk, model, api, fields):
+    walled = desk(network="packages").admit()
+    assert call(walled, api, **fields)[0] == 400
+    assert (model.requests, walled.outage) == ([], None)
+    assert "--network public" in walled.refused[0]
+    assert call(walled, "anthropic", tools=[{"name": "web_search", "input_schema": {}}])[0] == 200
+    assert call(desk().admit(), api, **fields)[0] == 200

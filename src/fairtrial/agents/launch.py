@@ -42,7 +42,7 @@ class Launch:
     @property
     def may_search(self) -> bool:
         """A provider's own web search goes around the proxy, so it follows the network policy."""
-        return self.seat.ticket.policy.network in ("public", "host")
+        return self.seat.ticket.policy.allows_the_web
 
     def url(self, *, versioned: bool = False) -> str:
         """The provider's base URL at the gateway."""

@@ -43,6 +43,8 @@ _HEADERS = {
 _QUERY = {"alt", "beta", "api-version"}
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 _STORED_INPUT = ("previous_response_id", "conversation", "cachedContent", "prompt")
+_WEB_TOOL = re.compile(r"web_?(search|fetch)|google_?search|url_?context|mcp$", re.IGNORECASE)
+_WEB_SETTINGS = ("web_search_options", "search_parameters", "mcp_servers", "plugins")
 _LONGEST_INPUT, _LONGEST_OUTPUT = 1_000_000, 128_000
 
 
@@ -125,6 +127,17 @@ class Call:
         copies = max(1, whole(settings.get("n")), whole(settings.get("candidateCount")))
         embeds = "embed" in self.route.rest.rpartition(":")[2].lower()
         return Usage(len(self.body) + stored * _LONGEST_INPUT, 0 if embeds else limit * copies)
+
+    @property
+    def reaches_the_web(self) -> bool:
+        """Whether it asks the provider to search or fetch, which no proxy would see."""
+        tools = self._fields.get("tools")
+        declared = [_mapping(tool) for tool in (tools if isinstance(tools, list) else [tools])]
+        kinds = (str(kind) for tool in declared for kind in (tool.get("type"), *tool))
+        asked = self.model.endswith(":online") or any(
+            self._fields.get(name) not in (None, []) for name in _WEB_SETTINGS
+        )
+        return asked or any(map(_WEB_TOOL.match, kinds))
 
     def _usual_version(self) -> str:
         if self.provider.name == "azure":

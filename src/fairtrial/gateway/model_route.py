@@ -13,6 +13,7 @@ from aiohttp import web
 from fairtrial.gateway.calls import Call, Route
 from fairtrial.gateway.meter import LARGEST_BODY
 from fairtrial.gateway.relay import Exchange, Relay, Write
+from fairtrial.gateway.ticket import note
 from fairtrial.gateway.visit import Visit, spawn
 
 if sys.version_info >= (3, 14):
@@ -42,6 +43,10 @@ async def answer(visit: Visit, relay: Relay, request: web.BaseRequest) -> web.St
         return _error(413, str(error))
     except (ValueError, zlib.error, zstd.ZstdError) as error:
         return _error(400, str(error))
+    if call.reaches_the_web and not visit.ticket.policy.allows_the_web:
+        refusal = "the provider's own web search was refused; --network public allows it"
+        note(visit.ticket.refused, refusal)
+        return _error(400, refusal)
     return await _relay(visit, relay, request, Exchange(call))
 
 

@@ -91,6 +91,10 @@ class Policy(NamedTuple):
     pinned: tuple[str, ...] = ()
     """The hosts of repositories whose later commits hold the answer."""
 
+    @property
+    def allows_the_web(self) -> bool:
+        return self.network in ("public", "host")
+
     def trusts(self, host: Host) -> bool:
         """Whether a host is allowed at any address, or only at public ones. Raises `Forbidden`."""
         if self.network == "host" or _among(host, self.allowed):
