@@ -6,16 +6,26 @@ import os
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from fairtrial import api
-from fairtrial.cli.options import Callback, refuse, was_given, with_run_options
+from fairtrial.cli.options import (
+    Callback,
+    given_over,
+    refuse,
+    run_options,
+    was_given,
+    with_run_options,
+)
 from fairtrial.cli.running import conduct, start, warn
 from fairtrial.evals import planning
+from fairtrial.evals.harbor import task_folders
 from fairtrial.evals.request import Request
 from fairtrial.evals.results.earlier import run_to_resume
 from fairtrial.formats import Findings
 from fairtrial.model import Options
 from fairtrial.report.text import plural
+from fairtrial.store import Store
 
 _ALIASES = {
     "--timeout": ["--agent-timeout"],
@@ -23,14 +33,14 @@ _ALIASES = {
     "--budget": ["--budget-usd"],
 }
 _REFUSED = {
-    "`fairtrial validate` checks a suite without running it.": ["--dry-run"],
+    "`fairtrial validate` checks a suite without running it.": ["--dry-run", "--dry-run-delay"],
     "every test runs anew; `fairtrial regrade` grades stored work again.": ["--cache-path"],
     "every test starts from a clean workspace.": ["--workspace-mode"],
-    "name the model in a target, and give --grader-target.": ["--model"],
     "use a target with `provider: replay`.": ["--transcript"],
     "`fairtrial report` exports a run.": [
         *("--out", "--artifacts", "--output-format", "--output-messages", "--record-replay"),
         *("--otel-file", "--otel-backend", "--export-otel", "--otel-capture-content"),
+        *("--otel-group-turns", "--record-replay-variant"),
     ],
     "results stay on this machine.": [
         *("--results-repo", "--results-branch", "--results-remote", "--results-push"),
@@ -85,19 +95,36 @@ _target = click.option(
 @click.option("--resume", is_flag=True, help="Finish the latest run of these suites.")
 @click.option("--rerun-failed", metavar="RUN", help="Redo the tests that did not pass.")
 @click.option("--retry-errors", metavar="RUN", help="Redo the tests that ended in an error.")
+@click.option(
+    "-a", "--agent", "agents", multiple=True, metavar="NAME", help="For Harbor tasks: an agent."
+)
+@click.option("-m", "--model", metavar="MODEL", help="That agent's model.")
+@click.option("--agent-command", "command", metavar="LINE", help="A shell line as that agent.")
 @_agentv_flags
 @with_run_options(_ALIASES, workers=3)
 def eval_command(
     paths: tuple[str, ...], resume: bool, options: Options, as_json: bool, **flags: Any
 ) -> None:
-    """Run AgentV suites. A SUITE is a file, a folder or a glob; `!GLOB` leaves files out."""
+    """Run AgentV suites or Harbor tasks.
+
+    A SUITE is a file, a folder or a glob; `!GLOB` leaves files out.
+    """
     if paths[0] == "run" and paths[1:] and not os.path.exists("run"):
         paths = paths[1:]
     if flags["threshold"] != flags["threshold"]:
         raise click.BadParameter("it is not a number", param_hint="--threshold")
+    if flags["agents"] or flags["command"] or all(map(task_folders, paths)):
+        from fairtrial.cli import harbor
+
+        harbor.run(paths, flags | {"resume": resume}, options, as_json)
+    del flags["agents"], flags["command"]
+    if flags.pop("model") is not None:
+        reason = "name the model in a target, and give --grader-target."
+        raise click.UsageError(f"--model is not supported: {reason}")
     request = Request(paths, os.getcwd(), workers_given=was_given("workers"), **flags)
     if resume and (run := run_to_resume(request)):
-        conduct(lambda progress: api.resume(run, progress=progress), as_json)
+        changed = asdict(given_over(Store().run(run).plan().options))
+        conduct(lambda progress: api.resume(run, progress=progress, options=changed), as_json)
     found = Findings()
     try:
         plan = planning.plan_run(request, options, found)
@@ -110,10 +137,20 @@ def eval_command(
 @_suites
 @_target
 @_targets_file
-def validate(paths: tuple[str, ...], **flags: Any) -> None:
-    """Check suites without running them."""
+@click.option("--run", is_flag=True, help="Show that each task's solution passes, and nop fails.")
+@run_options
+def validate(
+    paths: tuple[str, ...], run: bool, options: Options, as_json: bool, **flags: Any
+) -> None:
+    """Check suites or Harbor tasks without running them, or tasks by running their solutions."""
+    if as_json and not run:
+        raise click.UsageError("--json needs --run.")
+    if run or all(map(task_folders, paths)):
+        from fairtrial.cli import harbor
+
+        return harbor.show_soundness(paths, options, as_json) if run else harbor.validate(paths)
     suites, found = planning.validate(Request(paths, os.getcwd(), **flags))
     warn(found.warnings)
     found.raise_problems()
     tests = sum(len(suite.tests) for suite in suites)
-    click.echo(f"Valid: {plural(tests, 'test')} in {plural(len(suites), 'suite')}.")
+    return click.echo(f"Valid: {plural(tests, 'test')} in {plural(len(suites), 'suite')}.")

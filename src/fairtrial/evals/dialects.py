@@ -96,12 +96,20 @@ def test(raw: Map, found: Findings) -> Map:
         raw, execution = raw.copy(), execution.copy()
         _move(execution, raw, _ASSERT, found)
         raw["execution"] = execution
+    _refuse_transform(raw.get("options"), found)
     if isinstance(raw.get("rubrics"), list):
         checklist = locate({"type": "llm-rubric", "metric": "rubrics"}, place(raw, "rubrics"))
         checklist["value"] = raw["rubrics"]
         raw = _renamed(raw, _ASSERT, found).without("rubrics")
         raw["assert"] = Seq.joined([[checklist], found.items(raw, "assert")])
     return _with_environment(_renamed(raw, _TEST, found), found)
+
+
+def _refuse_transform(owner: Any, found: Findings) -> None:
+    """Without it, other text would be graded."""
+    if isinstance(owner, Map) and "transform" in owner:
+        fix = "Use `preprocessors`, or a `javascript` assertion."
+        found.error("'transform' is not supported", owner, "transform", fix)
 
 
 def multiplies_lists(raw: Map) -> bool:
@@ -119,6 +127,7 @@ def with_answer_from_vars(raw: Map, values: Map) -> Map:
 
 def assertion(raw: Map, found: Findings) -> Map:
     raw = _renamed(raw, _ASSERTION, found)
+    _refuse_transform(raw, found)
     if "name" in raw:
         raw = raw.without("name") if "metric" in raw else _renamed(raw, {"name": "metric"}, found)
     if not isinstance(written := raw.get("type"), str):
@@ -213,23 +222,18 @@ def hooks(owner: Map, found: Findings) -> Map:
 
 
 def _with_environment(raw: Map, found: Findings) -> Map:
-    """An `environment` on the host is a template with a hook. One in a container is more."""
+    """A folder on the host is a template. A container, or `setup` in place, is no renaming."""
     if "environment" not in raw:
         return raw
-    environment = found.mapping(raw, "environment")
-    fix = "Describe it under `workspace`."
-    if environment.get("type", "host") != "host":
-        found.error("only an environment of type host is supported", environment, "type", fix)
-    elif "workspace" in raw:
-        found.error("'environment' cannot be combined with 'workspace'", raw, "environment", fix)
-    else:
-        for key in environment.keys() - ("type", "workdir", "setup"):
-            found.error(f"'environment.{key}' is not supported", environment, key, fix)
-    translated = _renamed(environment, {"workdir": "template"}, found)
-    translated = translated.without(*(translated.keys() - ("template",)))
-    if "setup" in environment:
-        translated = _with(translated, hooks={"before_all": environment["setup"]})
-    return _with(raw.without("environment"), workspace=translated)
+    environment = found.mapping(raw, "environment").copy()
+    if environment.get("type") == "host":
+        del environment["type"]
+    unsupported = environment.keys() - ("workdir",)
+    for key in unsupported:
+        fix = "Use `workspace`, with `template`, `repos`, `hooks` and `docker`."
+        found.error(f"this 'environment.{key}' is not supported", environment, key, fix)
+    template = _renamed(environment.without(*unsupported), {"workdir": "template"}, found)
+    return _renamed(_with(raw, environment=template), {"environment": "workspace"}, found)
 
 
 def targets_file(raw: Any, found: Findings) -> Any:

@@ -136,7 +136,9 @@ class Matrix:
     def _read_columns(self, suite: Suite) -> list[Column]:
         catalog = Catalog(suite.files, self.request.targets_file, self.of_targets)
         casting = Casting(catalog)
-        usual = self.found.text(self.found.mapping(suite.source, "defaults"), "grader")
+        defaults = self.found.mapping(suite.source, "defaults")
+        self.found.unknown(defaults, ("grader",))
+        usual = self.found.text(defaults, "grader")
         columns: dict[str, Column] = {}
         for reference, at in self._references(suite, catalog):
             if not (target := catalog.target(reference, at)):

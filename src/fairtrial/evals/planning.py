@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from os.path import realpath
 
@@ -16,16 +18,32 @@ from fairtrial.evals.request import Facts, Request
 from fairtrial.evals.results.earlier import rows_to_keep
 from fairtrial.evals.staging import Staging
 from fairtrial.evals.suites.discovery import find_suites
-from fairtrial.evals.suites.files import Project
+from fairtrial.evals.suites.files import Files, Project
 from fairtrial.evals.suites.loading import load_suite, tags_of
 from fairtrial.evals.suites.nouns import Suite
-from fairtrial.formats import Findings
+from fairtrial.evals.targets.casting import Casting
+from fairtrial.evals.targets.catalog import FILE_NAMES, Catalog
+from fairtrial.evals.targets.program import Surroundings
+from fairtrial.formats import Findings, Origin
 from fairtrial.model import InputError, Options, Plan, Problem
 from fairtrial.sandbox.tools import inside
 
 RESULTS = os.path.join(".agentv", "results")
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Reading a large suite makes millions of objects and no garbage, which is slow to search."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def plan_run(request: Request, options: Options, found: Findings) -> Plan:
     """Warnings go to `found`. Problems are raised, all at once."""
     project = Project(request.cwd, found)
@@ -64,17 +82,34 @@ def plan_run(request: Request, options: Options, found: Findings) -> Plan:
     )
 
 
+@_without_collecting()
 def validate(request: Request) -> tuple[list[Suite], Findings]:
     """What is wrong with targets, or comes of an unset variable, is only a warning here."""
     found, of_targets, result = Findings(), Findings(), Findings()
     project = Project(request.cwd, found, checking=True)
+    catalogs = [path for path in request.paths if os.path.basename(path) in FILE_NAMES]
+    for path in catalogs:
+        _check_targets(os.path.join(request.cwd, path), project, of_targets)
+    request = replace(request, paths=tuple(p for p in request.paths if p not in catalogs))
     suites, cells = _read(request, project, of_targets)
-    series_of(cells, Staging(project, cells, ()), 1)
+    staging = Staging(project, cells, ())
+    for cell in cells:
+        staging.recipe(cell)
+        staging.entrant(cell, repeated=False)
     excused = {p for p in found.problems if (p.file, p.line) in project.environment.unset}
     result.add(shown((p for p in found.problems if p not in excused), request.cwd))
     warnings = (*found.warnings, *excused, *of_targets.problems, *of_targets.warnings)
     result.add(shown(warnings, request.cwd), as_warnings=True)
     return suites, result
+
+
+def _check_targets(path: str, project: Project, of_targets: Findings) -> None:
+    """A file of targets that is named must at least be one."""
+    catalog = Catalog(Files(project, path), path, project.found)
+    catalog.labels()
+    for label in (catalog := catalog.reporting_to(of_targets)).labels():
+        if (target := catalog.target(label, Origin(path))) and target.provider != "replay":
+            Casting(catalog).agent(target, Surroundings(str(project.root), ()), None)
 
 
 def shown(problems: Iterable[Problem], cwd: str) -> list[Problem]:
@@ -122,7 +157,8 @@ def _options(
         targets = {cell.column.target for cell in cells}
         of_targets = [found.integer(target.settings, "workers", least=1) for target in targets]
         limits = list(filter(None, (s.workers for s in suites))) or list(filter(None, of_targets))
-        options = replace(options, workers=min(limits, default=options.workers))
+        if limits:
+            options = replace(options, workers=min(limits), fill_cluster=False)
     budgets = {cell.rules.budget for cell in cells}
     if options.budget.usd is None and (stated := list(filter(None, budgets))):
         total = sum(budget.usd for budget in stated)

@@ -7,6 +7,8 @@ import os
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from fairtrial.formats.located import Map, Origin, Seq, locate
 from fairtrial.model import InputError, Problem
 
@@ -57,7 +59,8 @@ def read_jsonl(path: StrPath) -> Seq:
             except InputError as error:
                 problems += error.problems
     if problems:
-        raise InputError(*problems)
+        fix = "Write one whole JSON value on each line, with no comment, fence or comma around it."
+        raise InputError(*(replace(each, fix=each.fix or fix) for each in problems))
     return values
 
 

@@ -29,6 +29,11 @@ _CORE_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "map", "seq")
 }
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
+_CAUSES = {
+    "^```": "Delete the code fence.",
+    "^ *\t": "Indent with spaces, not tabs.",
+    "(^ *|[:-])\xa0": "Replace the no-break space with a plain one.",
+}
 
 
 def parse_yaml(text: str, file: str) -> Any:
@@ -38,13 +43,21 @@ def parse_yaml(text: str, file: str) -> Any:
         message = f"is not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             message += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        fix = "Indent with spaces, and quote text that holds ': ' or starts with a symbol."
-        raise InputError(Problem(message, file, line, fix)) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(Problem(message, file, line, _likely_fix(text, line))) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         fix = "Remove it, and save the file as UTF-8."
         raise InputError(Problem("holds a control character", file, line, fix)) from None
+
+
+def _likely_fix(text: str, line: int) -> str:
+    """From the line that the parser stopped at, and the one before it."""
+    near = "\n".join(text.split("\n")[max(0, line - 2) : line])
+    causes = (fix for sign, fix in _CAUSES.items() if re.search(sign, near, re.MULTILINE))
+    return next(
+        causes, "Check the indentation, and quote text that holds ': ' or starts with a symbol."
+    )
 
 
 def plain_value(text: str) -> Any:

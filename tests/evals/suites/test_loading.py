@@ -46,7 +46,7 @@ def test_a_spreadsheet_gives_inputs_assertions_and_vars(evaluate):
     table = """\
         Cases for the greeter
 
-        ID;Input;__prefix;__Expected;__expected2;__metric;__threshold;__metadata:tags[];who
+        ID;Input;__prefix;__Expected;__expected2;__metric;__threshold;__metadata:tags[];Who
         hello;"Hi; {{ who }}";Say: ;contains:Hi;not-icontains-any:bye, ciao;tone;;a,b;Ada
         ;plain;;plain;;;;;
         half;{};;is-json;starts-with:x;;0,5;;

@@ -1,12 +1,13 @@
 """Thresholds, dependencies, repeats, result files, and doing a run again."""
 
 import json
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from tests.support.command import wait_until
+from tests.support.command import REPOSITORY, wait_until
 from tests.support.scripted_model import ScriptedModel
 
 HALF = [{"type": "contains", "value": "x"}, {"type": "contains", "value": "y"}]
@@ -26,10 +27,18 @@ def test_the_first_threshold_wins_and_only_all_passes_exit_0(evaluate, suite):
     assert strict.statuses == {"run": "passed", "execution": "passed", "usual": "failed"}
 
 
+def test_the_example_does_what_its_readme_says(fairtrial, evaluate):
+    shutil.copytree(REPOSITORY / "examples/eval", fairtrial.project, dirs_exist_ok=True)
+    run = evaluate({}, expect=1)
+    assert run.statuses == {"shout": "passed", "still-greets": "passed", "reverse": "failed"}
+    assert "warning" not in run.stderr
+
+
 def test_a_test_with_no_assertion_is_ungraded(evaluate, suite):
     test = {"input": "x", "expected_output": "x", "assert": []}
     run = evaluate({"suite.yaml": suite({"a": test})}, expect=1)
     assert (run.statuses["a"], run.rows["a"]["score"]) == ("ungraded", None)
+    assert "suite.yaml:1: with no assertion, 'a' cannot pass" in run.stderr
 
 
 def test_a_test_starts_from_what_its_dependencies_left(evaluate, suite):

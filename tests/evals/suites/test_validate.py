@@ -109,6 +109,31 @@ def test_validate_only_warns_of_targets_and_unset_variables(fairtrial):
     assert "sk-written-out" not in done.stderr + refused.stderr
 
 
+def test_a_file_of_targets_and_the_settings_are_checked_too(fairtrial, suite):
+    fairtrial.write(
+        {
+            "targets.yaml": "targets: [{label: default, provider: mock}, {id: clii}]",
+            ".agentv/config.yaml": "results: {push: true}",
+            "suite.yaml": suite({"a": "x"}),
+        }
+    )
+    warnings = [(".agentv/config.yaml:1", "not use the setting"), ("targets.yaml:1", "mean 'cli'?")]
+    assert_says(fairtrial("validate", "targets.yaml", "suite.yaml"), "warning", warnings)
+    fairtrial.write({"targets.yaml": "targets: ["})
+    assert "not valid YAML" in fairtrial("validate", "targets.yaml", expect=2).stderr
+
+
+def test_a_key_is_not_sent_elsewhere_when_its_address_is_unset(fairtrial, suite):
+    target = {
+        "provider": "openai",
+        "model": "m",
+        "base_url": "${{ URL }}",
+        "api_key": "${{ MINE }}",
+    }
+    fairtrial.write({"suite.yaml": suite({"a": "x"}, target=target)})
+    assert "'base_url' needs the variable URL" in fairtrial("validate", "suite.yaml").stderr
+
+
 def test_eval_checks_only_the_targets_and_judges_that_it_uses(evaluate, suite):
     targets = """
         targets:

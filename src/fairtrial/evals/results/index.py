@@ -13,11 +13,10 @@ from fairtrial.engine import Run
 from fairtrial.evals.request import Facts
 from fairtrial.evals.results.earlier import INDEX
 from fairtrial.evals.results.outcomes import Outcome
-from fairtrial.evals.results.samples import metrics, score_of, write_sample
+from fairtrial.evals.results.samples import Samples, metrics, score_of
 from fairtrial.model import Record, slug
 from fairtrial.report.statistics import AgentSummary, summarize
 from fairtrial.store import to_json, write_atomically
-from fairtrial.workspace import Archive
 
 Row = dict[str, Any]
 
@@ -39,10 +38,10 @@ _FROM_THE_TASK = ("test_id", "suite", "eval_path", "category", "conversation_id"
 
 def write_results(run: Run, facts: Facts, outcomes: Sequence[Outcome]) -> list[Row]:
     """4.42.4's `index.jsonl` and `benchmark.json` are written too, for scripts that read them."""
-    archive = Archive(run.store)
-    rows = [_moved(row, facts) for row in facts.kept]
-    rows += (_row(run, archive, each, facts) for each in outcomes if each.records)
     os.makedirs(os.path.join(facts.output, ".internal"), exist_ok=True)
+    samples = Samples(run)
+    rows = [_moved(row, facts) for row in facts.kept]
+    rows += (_row(samples, each, facts) for each in outcomes if each.records)
     index = run.redact(b"".join(to_json(row) + b"\n" for row in rows).decode())
     summary = run.redact(to_json(_summary(run, facts, rows)).decode())
     for name in (INDEX, "index.jsonl"):
@@ -52,15 +51,12 @@ def write_results(run: Run, facts: Facts, outcomes: Sequence[Outcome]) -> list[R
     return rows
 
 
-def _row(run: Run, archive: Archive, outcome: Outcome, facts: Facts) -> Row:
+def _row(samples: Samples, outcome: Outcome, facts: Facts) -> Row:
     task, shown = outcome.first.task, outcome.shown
     folder = f"{slug(task.id)}.{slug(shown.agent)}"
-    changed = {
-        each.id: write_sample(run, archive, each, f"{facts.output}/{folder}/sample-{each.attempt}")
-        for each in outcome.records
-    }
+    changed = samples.write(outcome.records, f"{facts.output}/{folder}")
     paths = {key: f"{folder}/sample-{shown.attempt}/{name}" for key, name in _PATHS.items()}
-    if not changed[shown.id]:
+    if shown.id not in changed:
         del paths["file_changes_path"]
     row = {
         "timestamp": _timestamp(shown.ended),

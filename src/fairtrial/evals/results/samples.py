@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from typing import Any
 
 from fairtrial.engine import Run
@@ -12,34 +11,43 @@ from fairtrial.store import TRANSCRIPT, remove, to_json
 from fairtrial.workspace import Archive
 
 _VERDICTS = {"passed": "pass", "failed": "fail", "timeout": "fail"}
-_LOGS = {"stdout.txt": "agent.stdout.log", "stderr.txt": "agent.stderr.log"}
+_BUFFER = 1 << 13
+"""Stated, so that `open` need not ask the system about each of thousands of files."""
+_LOGS = {"agent.stdout.log": "stdout.txt", "agent.stderr.log": "stderr.txt"}
 
 
-def write_sample(run: Run, archive: Archive, record: Record, folder: str) -> bool:
-    """Gives whether the agent changed any file."""
-    try:
-        os.makedirs(folder)
-    except FileExistsError:
-        remove(folder)
+class Samples:
+    def __init__(self, run: Run) -> None:
+        self.run, self._diff = run, Archive(run.store).diff
+
+    def write(self, records: list[Record], folder: str) -> set[str]:
+        """One test's attempts, in place of any earlier ones. Gives those that changed a file."""
+        try:
+            os.mkdir(folder)
+        except FileExistsError:
+            remove(folder)
+            os.mkdir(folder)
+        return {r.id for r in records if self._attempt(r, f"{folder}/sample-{r.attempt}")}
+
+    def _attempt(self, record: Record, folder: str) -> bool:
         os.mkdir(folder)
-    os.mkdir(f"{folder}/outputs")
-    _write(f"{folder}/outputs/answer.md", record.output.encode(errors="replace"))
-    _write(f"{folder}/grading.json", to_json(_grading(record)))
-    _write(f"{folder}/result.json", to_json(_result(record)))
-    _write(f"{folder}/metrics.json", to_json(metrics([record])))
-    stored = f"{run.folder.trials}/{record.id}"
-    logs = os.listdir(stored)
-    _write_transcript(f"{stored}/{TRANSCRIPT}" if TRANSCRIPT in logs else os.devnull, folder)
-    for name, log in _LOGS.items():
-        if log in logs:
-            shutil.copyfile(f"{stored}/{log}", f"{folder}/{name}")
-        else:
-            _write(f"{folder}/{name}", b"")
-    changed = record.start and record.end and record.start != record.end
-    if changed and (diff := archive.diff(record.start, record.end)):  # type: ignore[arg-type]
-        _write(f"{folder}/outputs/file_changes.diff", run.redact(diff).encode(errors="replace"))
-        return True
-    return False
+        os.mkdir(f"{folder}/outputs")
+        _write(f"{folder}/outputs/answer.md", record.output.encode(errors="replace"))
+        _write(f"{folder}/grading.json", to_json(_grading(record)))
+        _write(f"{folder}/result.json", to_json(_result(record)))
+        _write(f"{folder}/metrics.json", to_json(metrics([record])))
+        stored = f"{self.run.folder.trials}/{record.id}"
+        logs = os.listdir(stored)
+        _write_transcript(f"{stored}/{TRANSCRIPT}" if TRANSCRIPT in logs else os.devnull, folder)
+        for log in _LOGS.keys() & logs:
+            from shutil import copyfile
+
+            copyfile(f"{stored}/{log}", f"{folder}/{_LOGS[log]}")
+        start, end = record.start, record.end
+        diff = self.run.redact(self._diff(start, end)) if start and end and start != end else ""
+        if diff:
+            _write(f"{folder}/outputs/file_changes.diff", diff.encode())
+        return bool(diff)
 
 
 def metrics(records: list[Record]) -> dict[str, Any]:
@@ -99,7 +107,10 @@ def _result(record: Record) -> dict[str, Any]:
 
 def _write_transcript(source: str, folder: str) -> None:
     """The stored lines as one JSON list, without holding them all."""
-    with open(source, "rb") as lines, open(f"{folder}/transcript.json", "wb") as file:
+    with (
+        open(source, "rb", _BUFFER) as lines,
+        open(f"{folder}/transcript.json", "wb", _BUFFER) as file,
+    ):
         file.write(b"[")
         for number, line in enumerate(line for line in lines if line.endswith(b"\n")):
             file.write(b"," + line if number else line)
@@ -107,5 +118,5 @@ def _write_transcript(source: str, folder: str) -> None:
 
 
 def _write(path: str, content: bytes) -> None:
-    with open(path, "wb") as file:
+    with open(path, "wb", _BUFFER) as file:
         file.write(content)

@@ -9,7 +9,7 @@ from typing import Any
 from fairtrial.evals import dialects
 from fairtrial.evals.suites.files import Files
 from fairtrial.evals.suites.includes import assertions_of
-from fairtrial.evals.suites.messages import MessageReader, prompt_of
+from fairtrial.evals.suites.messages import MessageReader, is_empty, prompt_of
 from fairtrial.evals.suites.nouns import Conversation, Messages, Rules, Suite, Test, Turn
 from fairtrial.evals.suites.prompts import Template, read_prompts
 from fairtrial.evals.suites.rules import read_rules, read_run
@@ -125,7 +125,7 @@ class CaseReader:
         if row.get("input") is None and needed:
             row = self._with_prompt_file(row, attached)
         messages = self.messages.input(shared) + self.messages.input(row, attached=attached)
-        if needed and not prompt_of(messages).text:
+        if needed and is_empty(messages):
             fix = f"Give it an input, or put a {_PROMPT_FILE} beside the suite."
             self.found.error("the test has no input", row, "input", fix)
         return messages

@@ -113,5 +113,11 @@ class Files:
         with self.found.catching():
             path = self.look_for(".agentv/config.yaml")
             if path and isinstance(config := read_yaml(path), Map):
+                self._warn_of_unused(config, ("$schema", "refs", "git_cache", "execution"))
+                self._warn_of_unused(self.found.mapping(config, "execution"), ("max_concurrency",))
                 return config
         return Map()
+
+    def _warn_of_unused(self, settings: Map, used: tuple[str, ...]) -> None:
+        for key in settings.keys() - used:
+            self.found.warn(f"fairtrial does not use the setting '{key}'", settings, key)

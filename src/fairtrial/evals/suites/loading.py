@@ -17,7 +17,7 @@ from fairtrial.evals.suites.includes import assertions_of
 from fairtrial.evals.suites.nouns import Rules, Suite, Test
 from fairtrial.evals.suites.rules import read_rules
 from fairtrial.evals.suites.sources import listed_rows, paths_at, rows_at
-from fairtrial.formats import Findings, Map, Origin, Seq, did_you_mean, locate
+from fairtrial.formats import Findings, Map, Origin, Seq, did_you_mean, locate, place
 from fairtrial.model import InputError, Problem
 
 _REJECTED = {
@@ -55,11 +55,22 @@ def load_suite(path: str, project: Project, importers: tuple[str, ...] = ()) -> 
         rows = rows_at(entry.path, entry.at, files)
         suite.tests += entry.taken([t for row in rows for t in reader.read(row)], project.found)
     suite.tests += [test for row in listed_rows(source, files) for test in reader.read(row)]
-    if not imports and not source.get("tests"):
+    if not suite.tests and not (importers or project.found.problems):
         project.found.error("the suite has no tests", source, "tests", "List them under `tests`.")
     if not importers:
         check_ids(suite.tests, project.found)
+        _warn_of_unchecked(suite.tests, project.found)
     return suite
+
+
+def _warn_of_unchecked(tests: list[Test], found: Findings) -> None:
+    unchecked = [test for test in tests if not test.assertions and not test.conversation]
+    if unchecked:
+        first, others = unchecked[0], f" and {len(unchecked) - 1} more" if unchecked[1:] else ""
+        is_a_row = (place(first.source).file or "").lower().endswith(".csv")
+        fix = "Add a column called __expected." if is_a_row else "Add `assert` or `criteria`."
+        message = f"with no assertion, '{first.id}'{others} cannot pass"
+        found.warn(message, first.source, fix=fix)
 
 
 def tags_of(path: str, project: Project) -> set[str]:
@@ -106,6 +117,7 @@ def _settings(source: Map, files: Files) -> Suite:
     defaults = _default_test(source, files)
     options = source["evaluate_options"]
     found.unknown(options, ("repeat", "max_concurrency", "budget_usd"))
+    configured = found.mapping(files.config, "execution")
     tags, labels = _tags(source, found)
     inherited = {"governance": found.mapping(source, "governance"), "tags": tags}
     metadata = {key: value for key, value in inherited.items() if value}
@@ -122,7 +134,7 @@ def _settings(source: Map, files: Files) -> Suite:
         rubric_prompt=_rubric_prompt(found.mapping(defaults, "options"), files),
         workspace=workspace_of(source, files),
         rules=_rules(source, defaults, options, found),
-        workers=found.integer(options, "max_concurrency", least=1, most=50),
+        workers=found.integer(options.over(configured), "max_concurrency", least=1, most=50),
     )
 
 

@@ -142,6 +142,10 @@ def dialogue(messages: Sequence[Message], files: tuple[str, ...]) -> Prompt:
     return Prompt(text, tuple(messages), files)
 
 
+def is_empty(messages: Messages) -> bool:
+    return not any(any(_parts(message.get("content"))) for message in messages)
+
+
 def plain_text(messages: Messages) -> str:
     """The text blocks alone, joined by spaces."""
     parts = (_parts(message.get("content"), with_files=False) for message in messages)

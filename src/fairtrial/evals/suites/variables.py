@@ -73,7 +73,9 @@ class Renderer:
         return rendered
 
     def _scope(self, values: Map) -> dict[str, Any]:
-        return {"env": self.files.project.environment.variables, **values, "vars": values}
+        """A spreadsheet's column `Home City` is also `home_city`."""
+        named = {name.lower().replace(" ", "_"): value for name, value in values.items()} | values
+        return {"env": self.files.project.environment.variables, **named, "vars": values}
 
     def _filler(self, scope: dict[str, Any]) -> Callable[[str, Origin], Any]:
         def fill(text: str, at: Origin) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Callable
 from shlex import quote
 from typing import TYPE_CHECKING
@@ -15,7 +14,9 @@ from fairtrial.evals.targets.catalog import Catalog, Target
 from fairtrial.evals.targets.command import PLACEHOLDER, PLACEHOLDERS, CliTarget, Healthcheck
 from fairtrial.evals.targets.program import Program, Surroundings
 from fairtrial.formats import Map, did_you_mean, place
+from fairtrial.gateway.providers import KNOWN
 from fairtrial.model import Access, Entrant, InputError, Part, Problem
+from fairtrial.sandbox.tools import which
 
 if TYPE_CHECKING:
     from fairtrial.evals.targets.recordings import Fixtures
@@ -38,6 +39,7 @@ _COMMON_KEYS = (
     *("runtime", "hooks", "timeout_seconds", *_KEPT_ANYWAY),
 )
 _CLI_KEYS = ("command", "cwd", "files_format", "healthcheck", "batch_requests", "reads", "pass_env")
+_USUAL_KEYS = [name for service in KNOWN.values() for name in service.key_envs]
 _MOCK_ANSWER = '{"answer":"This mock target has no response."}'
 
 
@@ -190,6 +192,8 @@ class Casting:
         runtime = settings.get("runtime") or "host"
         if runtime not in ("host", {"mode": "host"}):
             found.warn("'runtime' has no effect: every target runs sealed", settings, "runtime")
+        if "base_url" in target.unset and target.key_env not in (None, *_USUAL_KEYS):
+            target.require("base_url", found)  # Or the key would go to a service it is not for.
         if target.key_env and keys is _CLI_KEYS:
             found.warn("'api_key' has no effect here", settings, fix="Use `pass_env`.")
         if target.provider == "agentv":
@@ -205,9 +209,8 @@ def _custom_line(target: Target) -> str:
     for root in (folder, *folder.parents):
         for kind in ("ts", "js", "mts", "mjs"):
             if (file := root / ".agentv/providers" / f"{name}.{kind}").is_file():
-                return (
-                    f"{'bun run' if shutil.which('bun') else 'node'} {quote(str(file))} {{PROMPT}}"
-                )
+                runtime = "bun run" if which("bun", os.environ) else "node"
+                return f"{runtime} {quote(str(file))} {{PROMPT}}"
     known = ("cli", *MODEL_APIS, *CODING_AGENTS, *_RECORDINGS)
     fix = did_you_mean(target.provider, known) or f"Use one of: {', '.join(known)}."
     raise InputError(Problem(f"there is no provider '{name}'", fix=fix))

@@ -94,7 +94,7 @@ class Catalog:
         if entry is None:
             return None
         flat = self._flat(entry)
-        pointer = next((key for key in _POINTERS if key in flat), None)
+        pointer = next((key for key in _POINTERS if flat.get(key) is not None), None)
         if pointer is None:
             return flat
         if id(entry) in seen:

@@ -93,7 +93,7 @@ class FolderCopy:
         self.folder = folder
         found = survey(folder, suite_folder)
         self._left_out = {*found.secret, *found.packages, *(p for p in hidden if inside(p, folder))}
-        if inside(home := realpath(os.path.expanduser("~")), folder):
+        if inside(home := realpath(os.path.expanduser("~")), folder) and isdir(home):
             # Logins and shell histories are no part of anybody's program.
             self._left_out |= {join(home, name) for name in os.listdir(home) if name[0] == "."}
         own = {os.path.relpath(path, folder): path for path in found.packages}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -83,7 +82,9 @@ def failure(outcome: Outcome) -> str:
 
 def python(path: str | None) -> str:
     """The user's Python, which has the packages that their code needs."""
-    return shutil.which("python3", path=path) or sys.executable
+    from shutil import which
+
+    return which("python3", path=path) or sys.executable
 
 
 def _tail(text: str) -> str:
@@ -98,8 +99,10 @@ def _caller(stage: Stage, file: str, path: str | None) -> tuple[str, str]:
     if file.endswith(".py"):
         runtime, script = python(path), "caller.py"
     else:
+        from shutil import which
+
         choices = ("bun", "node") if file.endswith("ts") else ("node", "bun")
-        found = (shutil.which(name, path=path) for name in choices)
+        found = (which(name, path=path) for name in choices)
         runtime, script = next(filter(None, found), ""), "caller.mjs"
         if not runtime:
             raise HarnessError(f"{file} needs Node.js or Bun on PATH. Install one of them.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import shutil
 from typing import TYPE_CHECKING
 
 from fairtrial.evals.workspaces.bridge import failure, python
@@ -21,10 +20,10 @@ class Requirements(Upkeep, frozen=True):
     modules: tuple[str, ...]
 
     def run(self, site: Site) -> None:
+        from shutil import which
+
         path = site.environ.get("PATH")
-        missing = [
-            f"the command {name}" for name in self.commands if not shutil.which(name, path=path)
-        ]
+        missing = [f"the command {name}" for name in self.commands if not which(name, path=path)]
         for name in self.modules:
             argv = (python(path), "-c", "import sys; __import__(sys.argv[1])", name)
             if site.run(Command(argv, site.paths.tmp, timeout=120, log="env")).exit_code != 0:

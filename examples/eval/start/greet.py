@@ -1,0 +1,4 @@
+import sys
+
+greeting = f"Hello, {sys.argv[1]}!"
+print(greeting)
