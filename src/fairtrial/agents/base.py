@@ -41,6 +41,7 @@ _LONGEST_LOGIN_SECONDS = 2 * 3600
 _SPARE_LOGIN_SECONDS = 300
 _UNCOMMON = ("system_prompt", "max_turns", "bypass_permissions", "sandbox_mode", "approval_policy")
 
+_work_in_image: set[object] = set()
 _asked_versions: dict[tuple[object, ...], str | None] = {}
 
 
@@ -177,6 +178,7 @@ class CliAgent(Struct, frozen=True):
         )
 
     def act(self, seat: Seat, prompt: Prompt) -> Reply:
+        self._try_in_image(seat)
         launch = self._launch(seat, prompt.text)
         version = self._version(seat)
         reader = self.reader(seat.emit, partial(_report, launch))
@@ -197,6 +199,17 @@ class CliAgent(Struct, frozen=True):
             reader.model[:200] or launch.route.model,
             version or reader.version[:50] or None,
         )
+
+    def _try_in_image(self, seat: Seat) -> None:
+        """An image may lack a library that the program needs, which is no fault of the agent's."""
+        image = seat.trial.task.access.image
+        if image and (key := (seat.run_id, image, self.argv)) not in _work_in_image:
+            with seat.allowance(120):
+                tried = seat.run(Command((*self.argv, "--help"), log="help"))
+            if tried.exit_code != 0:
+                reason = crash(tried) or "it does not answer"
+                raise HarnessError(f"{self.name} cannot run in the image {image.name}: {reason}")
+            _work_in_image.add(key)
 
     def _launch(self, seat: Seat, prompt: str) -> Launch:
         try:

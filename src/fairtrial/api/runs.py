@@ -94,7 +94,7 @@ def shell(run: str, trial: str, line: str | None = None, store: Store | None = N
     plan, record = result.folder.plan(), result.trial(trial)
     task = next(planned.task for planned in plan.trials if planned.id == record.id)
     argv: tuple[str, ...] = ("/bin/sh", "-c", line or "exec bash")
-    if not line and sys.stdin.isatty() and which("script", os.environ):
+    if not line and sys.stdin.isatty() and which("script", os.environ) and not task.access.image:
         # A terminal of its own gives the shell job control without giving it ours.
         linux = sys.platform == "linux"
         argv = (

@@ -67,7 +67,12 @@ _FLAGS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
         "Start each trial with a private copy of this cache.",
         {"multiple": True, "type": click.Path(exists=True, resolve_path=True)},
     ),
-    "sandbox": ("--sandbox", "NAME", "auto, bwrap, podman, docker, seatbelt or none.", {}),
+    "sandbox": (
+        "--sandbox",
+        "NAME",
+        "auto, bwrap, podman, docker, container, seatbelt or none.",
+        {},
+    ),
     "limits.memory_mb": (
         "--max-memory",
         "MB",
