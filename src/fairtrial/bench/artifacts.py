@@ -41,14 +41,14 @@ class Artifacts:
         """Write a trial's files, and give its `result.json`."""
         folder.mkdir(parents=True, exist_ok=True)
         logs = self._run.folder.trial(record.id)
-        _copy_log(logs / "agent.stdout.log", folder / "events.jsonl")
-        _copy_log(logs / "agent.stderr.log", folder / "stderr.log")
+        copy_log(logs / "agent.stdout.log", folder / "events.jsonl")
+        copy_log(logs / "agent.stderr.log", folder / "stderr.log")
         with open(folder / "stdout.log", "w", encoding="utf-8") as readable:
             readable.writelines(_readable(self._run.folder.events(record.id)))
         command = [*record.provenance.command, "<prompt>"]
         denied = [*self._run.plan.hidden, *self._run.plan.private, *self._run.plan.env_files]
         wall = {"backend": self._info.sandbox, "denied_paths": denied, "overlay_dir": None}
-        _write_json(folder / "workspace.bwrap.json", wall | {"command": command})
+        write_json(folder / "workspace.bwrap.json", wall | {"command": command})
         reply = record.reply
         result = {
             "model_key": workspace.key,
@@ -57,7 +57,7 @@ class Artifacts:
             "provider": workspace.provider,
             "status": _status(record),
             "exit_code": reply.exit_code if reply else None,
-            **_times(record.started, record.ended),
+            **times(record.started, record.ended),
             "prompt_hash": self._prompt_hash,
             "stdout_path": f"{folder}/stdout.log",
             "stderr_path": f"{folder}/stderr.log",
@@ -76,9 +76,10 @@ class Artifacts:
                 {"name": c.name, "passed": c.passed, "score": c.score, "reason": c.reason}
                 for c in record.checks
             ],
+            "uncertain": [c.name for c in record.checks if c.details.get("verdict") == "uncertain"],
             "flags": record.flags,
         }
-        _write_json(folder / "result.json", result)
+        write_json(folder / "result.json", result)
         return result
 
     def write_summary(self, results: Sequence[dict[str, Any]]) -> None:
@@ -88,7 +89,7 @@ class Artifacts:
             "run_id": run.id,
             "label": facts.label,
             "task_dir": facts.task_dir,
-            **_times(self._info.started, time.time()),
+            **times(self._info.started, time.time()),
             "mode": "parallel" if options.workers > 1 else "sequential",
             "max_concurrency": options.workers,
             "retries": options.retries,
@@ -103,7 +104,7 @@ class Artifacts:
             "agents": run_json(run.folder, records)["agents"],
         }
         write_atomically(self._folder / "prompt.txt", run.redact(facts.prompt))
-        _write_json(self._folder / "summary.json", summary)
+        write_json(self._folder / "summary.json", summary)
         write_atomically(self._folder / "summary.csv", _csv(results))
         write_atomically(self._folder / "summary.md", _markdown(summary, table(records)))
 
@@ -129,7 +130,7 @@ def _metrics(usage: Usage) -> dict[str, Any]:
     return {name: figures[name] for name in _METRICS}
 
 
-def _times(started: float | None, ended: float | None) -> dict[str, Any]:
+def times(started: float | None, ended: float | None) -> dict[str, Any]:
     first, last = (at and datetime.fromtimestamp(at, UTC).isoformat() for at in (started, ended))
     taken = round((ended - started) * 1000) if started and ended else None
     return {"started_at": first, "ended_at": last, "duration_ms": taken}
@@ -175,7 +176,7 @@ def _write_rewrite(workspace: Workspace, record: Record, folder: Path) -> str | 
         "stderr_path": f"{folder}/stderr.log",
         "events_path": f"{folder}/events.jsonl",
     }
-    _write_json(folder / "task-rewrite.json", account)
+    write_json(folder / "task-rewrite.json", account)
     return f"{folder}/task-rewrite.json"
 
 
@@ -217,12 +218,12 @@ def _cost(result: dict[str, Any]) -> str | None:
     return None if cost is None else f"{cost:.4f}"
 
 
-def _copy_log(source: Path, target: Path) -> None:
+def copy_log(source: Path, target: Path) -> None:
     with open(target, "wb") as copy:
         if source.exists():
             with open(source, "rb") as log:
                 copy_file(log.fileno(), copy.fileno(), os.fstat(log.fileno()).st_size)
 
 
-def _write_json(path: Path, value: object) -> None:
+def write_json(path: Path, value: object) -> None:
     write_atomically(path, msgspec.json.format(to_json(value)) + b"\n")

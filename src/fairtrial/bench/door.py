@@ -11,7 +11,7 @@ from fairtrial.bench.config import Workspace
 from fairtrial.bench.features import read_grading
 from fairtrial.bench.landing import land
 from fairtrial.bench.planning import Facts
-from fairtrial.bench.task_folder import TaskFolder
+from fairtrial.bench.task_folder import FEATURES, TaskFolder
 from fairtrial.engine import Run
 from fairtrial.formats import Findings
 from fairtrial.model import Plan, Record
@@ -22,7 +22,14 @@ def conduct(run: Run) -> None:
     _output_of(run).mkdir(parents=True, exist_ok=True)
     for workspace in task.workspaces().values():
         list(task.refresh(workspace))
-    run.execute(run.plan.trials)
+    facts, trials = Facts.of(run.plan), run.plan.trials
+    if facts.derive and not trials[0].task.graders:
+        if not task.features_file:
+            from fairtrial.bench.deriving import derive
+
+            derive(run, task.task_files, facts.judging, task.path / FEATURES[0])
+        trials = replan(run.plan).trials
+    run.execute(trials)
 
 
 def publish(run: Run) -> None:
@@ -46,12 +53,9 @@ def publish(run: Run) -> None:
 
 def replan(plan: Plan) -> Plan:
     task, found = _task_of(plan), Findings()
-    grading = read_grading(task, found)
+    grading = read_grading(task, found, Facts.of(plan).judging)
     found.raise_problems()
-    trials = tuple(
-        replace(trial, task=replace(trial.task, graders=grading.graders, protect=grading.protect))
-        for trial in plan.trials
-    )
+    trials = grading.of(plan.trials)
     return replace(plan, trials=trials, hidden=task.answers(), private=task.private())
 
 

@@ -11,9 +11,10 @@ from msgspec import Struct
 
 from fairtrial.bench.config import Workspace, read_workspace
 from fairtrial.bench.features import read_grading
+from fairtrial.bench.judging import Judging
 from fairtrial.bench.landing import has_landed_before, leftovers
 from fairtrial.bench.rewrite import Rewriting
-from fairtrial.bench.task_folder import SUFFIX, TaskFolder
+from fairtrial.bench.task_folder import FEATURES, SUFFIX, TaskFolder
 from fairtrial.formats import Findings, did_you_mean
 from fairtrial.model import (
     Access,
@@ -43,6 +44,7 @@ class Request(Struct, frozen=True):
     label: str = "benchmark"
     rewrite_timeout: float | None = None
     """Given only if the task files are to be rewritten."""
+    judging: Judging = Judging()
 
 
 class Facts(Struct, frozen=True):
@@ -52,6 +54,8 @@ class Facts(Struct, frozen=True):
     label: str
     prompt: str
     workspaces: tuple[Workspace, ...]
+    judging: Judging = Judging()
+    derive: bool = False
 
     @classmethod
     def of(cls, plan: Plan) -> Facts:
@@ -60,7 +64,7 @@ class Facts(Struct, frozen=True):
 
 def plan_run(task: TaskFolder, request: Request, options: Options, found: Findings) -> Plan:
     """The plan holds the workspaces that have no problem, so that the engine can check those."""
-    prompt, grading = _prompt(task, request, found), read_grading(task, found)
+    prompt, grading = _prompt(task, request, found), read_grading(task, found, request.judging)
     where = {"FAIRTRIAL_PROJECT": str(task.root), "FAIRTRIAL_TASK": str(task.path)}
     workspaces, entries = [], []
     for key, folder in _selected(task, request.models, found).items():
@@ -86,17 +90,20 @@ def plan_run(task: TaskFolder, request: Request, options: Options, found: Findin
         for attempt in range(1, options.repeat + 1)
         for work, entrant in entries
     )
+    facts = Facts(
+        str(task.path), request.label, prompt, tuple(workspaces), request.judging, grading.derive
+    )
     return Plan(
         "bench",
         task.name,
         trials,
         options,
         project=str(task.root),
-        hidden=task.answers(),
+        hidden=task.answers() + (str(task.path / FEATURES[0]),) * grading.derive,
         private=task.private(),
         env_files=task.env_files(),
         env_files_win=True,
-        data=msgspec.to_builtins(Facts(str(task.path), request.label, prompt, tuple(workspaces))),
+        data=msgspec.to_builtins(facts),
     )
 
 

@@ -14,11 +14,21 @@ from fairtrial.store import write_atomically
 CONFIG = "bench.toml"
 SUFFIX = "-workspace"
 _TASK_FILES = ("prd*.md", "task*.md", "prompt*.md")
-_FEATURES = ("features.yaml", "features.yml", "features.json")
+FEATURES = ("features.yaml", "features.yml", "features.json")
 
 
 def repository_around(folder: Path) -> Path | None:
     return next((at for at in (folder, *folder.parents) if (at / ".git").exists()), None)
+
+
+def answers_in(task: Path) -> tuple[str, ...]:
+    paths = (task / name for name in (*FEATURES, "hidden", "solution"))
+    return tuple(str(path) for path in paths if path.exists())
+
+
+def task_files_in(folder: Path) -> list[Path]:
+    children = sorted(filter(Path.is_file, folder.iterdir()))
+    return [f for f in children if any(fnmatchcase(f.name.lower(), g) for g in _TASK_FILES)]
 
 
 class TaskFolder:
@@ -35,18 +45,16 @@ class TaskFolder:
         self.root = root or (near if in_reach else repository_around(self.path) or near)
         """The project: `runs/`, `.env`, skills and relative paths start here."""
         self.name = self.path.name
-        self.hidden = self.path / "hidden"
         self.starter = self.path / "starter"
         self.solution = self.path / "solution"
 
     @cached_property
     def task_files(self) -> list[Path]:
-        children = sorted(filter(Path.is_file, self.path.iterdir()))
-        return [f for f in children if any(fnmatchcase(f.name.lower(), g) for g in _TASK_FILES)]
+        return task_files_in(self.path)
 
     @property
     def features_file(self) -> Path | None:
-        return next(filter(Path.is_file, (self.path / name for name in _FEATURES)), None)
+        return next(filter(Path.is_file, (self.path / name for name in FEATURES)), None)
 
     def workspaces(self) -> dict[str, Path]:
         """Each workspace, by its key."""
@@ -58,8 +66,7 @@ class TaskFolder:
 
     def answers(self) -> tuple[str, ...]:
         """What graders use, in this task and in those beside it."""
-        names = (*_FEATURES, self.hidden.name, self.solution.name)
-        return tuple(str(at / name) for at in self._tasks for name in names if (at / name).exists())
+        return tuple(path for task in self._tasks for path in answers_in(task))
 
     def private(self) -> tuple[str, ...]:
         """Other agents' work and earlier results."""
