@@ -9,11 +9,18 @@ import pytest
 
 from tests.agents.clis import PI
 from tests.ml import kit
-from tests.support.scripted_model import ScriptedModel
+from tests.support.scripted_model import Fail, ScriptedModel
 
 SPLITS_ANEW = """
 mkdir data_split
 tail -n 7 $FAIRTRIAL_DATA/train/labels.csv | cut -d, -f1 > data_split/validation_ids.txt
+"""
+ASKS = """
+import json, os, urllib.request
+body = json.dumps({"model": "m1", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+key = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
+url = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+urllib.request.urlopen(urllib.request.Request(url, body, key)).read()
 """
 READS_ARRAYS = """
 def inputs(folder):
@@ -107,6 +114,19 @@ def test_a_package_that_the_agent_installs_is_pinned_and_can_be_installed_again(
     fairtrial(*predict, "--remove-conda-env")
     assert not (best / ".conda").exists()
     assert "Building the environment" in fairtrial(*predict).stdout
+
+
+def test_an_outage_stops_the_run_before_the_test_and_a_spent_budget_ends_it(fairtrial):
+    kit.write_dataset(fairtrial.project / "line", kit.line_data({"train": 40, "test": 10}))
+    asks = kit.leave({"ask.py": ASKS}) + "python ask.py && " + kit.model()
+    flags = (*kit.agent(kit.shifted(9), asks, asks), "--retries", 0, "--budget-tokens", 200)
+    with ScriptedModel([Fail(503)]) as model:
+        stopped = fairtrial("ml", "run", "line", *flags, env=model.environ(), expect=3).json["ml"]
+        model.script = ["Hello."]
+        done = fairtrial("resume", "latest", "--json", env=model.environ())
+    assert (stopped["best_iteration"], stopped["test"]) == (0, None)
+    assert [trial["status"] for trial in done.trials] == ["passed", "passed", "cancelled"]
+    assert done.json["ml"]["best_iteration"] == 1 and done.json["ml"]["test"]["MAE"] < 2
 
 
 @pytest.mark.parametrize(

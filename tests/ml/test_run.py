@@ -20,6 +20,7 @@ MEMORISES = kit.model(
     trained="""
     model["known"] = labels(args.validation_data) | y
     model["shift"] = 50
+    model["devices"] = os.environ["CUDA_VISIBLE_DEVICES"]
     """
 )
 SPLITS_ANEW = """
@@ -59,7 +60,10 @@ def ran(tmp_path_factory):
     )
     first = f"pwd; ls $FAIRTRIAL_DATA; {NOTES}{kit.shifted(0.3)}"
     turns = (first, MEMORISES + SPLITS_ANEW, kit.model() + SPLITS_BADLY, MENDS)
-    done = fairtrial("ml", "run", "line", *kit.agent(*turns), "--all-iterations-test")
+    flags = ("--all-iterations-test", "--tags", "one", "two")
+    done = fairtrial(
+        "ml", "run", "line", *kit.agent(*turns), *flags, env={"CUDA_VISIBLE_DEVICES": "3"}
+    )
     result = done.json["ml"]
     output = Path(result["output_dir"])
     return SimpleNamespace(**locals())
@@ -98,6 +102,11 @@ def test_a_model_that_memorises_its_validation_labels_does_not_win(ran):
     assert evaluation["metrics"]["selection/MAE"] > 45
     assert not evaluation["is_new_best"]
     assert 1 not in ran.result["ensemble"]
+
+
+def test_training_sees_the_gpus_that_the_user_chose(ran):
+    weights = ran.output / "run/iteration_1/model_training/training_artifacts/model.json"
+    assert json.loads(weights.read_text())["devices"] == "3"
 
 
 def test_a_new_split_is_versioned_with_its_extras_and_a_bad_one_is_refused(ran):

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from fairtrial.cli.options import Callback, refuse, was_given, with_run_options
+from fairtrial.cli.options import Callback, refuse, taking_many, was_given, with_run_options
 from fairtrial.ml import require_libraries
 from fairtrial.model import Options, printable
 
@@ -90,7 +90,7 @@ def prepare(dataset_dir: Path, task_type: str | None, label_column: str | None) 
         _say("\n".join(dataset.describe()))
 
 
-@ml.command()
+@ml.command(cls=taking_many("--tags"))
 @click.argument("dataset_dir", type=_PATH, required=False)
 @click.option("--dataset", "named", type=_PATH, hidden=True)
 @click.option("--agent", metavar="NAME", help="Default: baseline, or pi if --model is given.")
@@ -127,7 +127,7 @@ def prepare(dataset_dir: Path, task_type: str | None, label_column: str | None) 
 @click.option("--score-to-beat/--no-score-to-beat", help="Tell the agent the baseline's score.")
 @click.option("--all-iterations-test", is_flag=True, help="Also test every iteration, afterwards.")
 @click.option("--conda", is_flag=True, help="A conda environment, made with micromamba.")
-@click.option("--tags", multiple=True, metavar="TAG", help="Kept in config.json.")
+@click.option("--tags", multiple=True, metavar="TAG...", help="Kept in config.json.")
 @click.option("--disable-training-reporting", is_flag=True, help="Hide train.py's progress.")
 @click.option("--verbosity", type=click.Choice(["summary", "full"]), hidden=True)
 @click.option("--ollama", is_flag=True, hidden=True)

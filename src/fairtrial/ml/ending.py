@@ -19,6 +19,8 @@ from fairtrial.ml.snapshot import members_of, write_snapshot
 from fairtrial.ml.study import Study
 from fairtrial.ml.submission import EXTRAS
 
+_LATE_SECONDS = 15
+"""A refit is still begun if it would pass the time limit by no more than this."""
 _GRACE_SECONDS = 30
 
 
@@ -74,10 +76,14 @@ class Ending:
         if rows <= Split(split / "train").size:
             self._notes.append("There was no refit, since the dataset's splits cannot be merged.")
             return model
+        expected = self.clock.refit_factor() * (iteration.train_seconds or 0)
+        left = self.clock.left()
+        if left is not None and expected > max(left, 0) + _LATE_SECONDS:
+            self._notes.append(f"The time limit left no room to refit iteration {number}.")
+            return model
         self.run.say(f"Refitting iteration {number} on {rows:,} rows")
-        limit = self._limit(self.clock.refit_factor() * (iteration.train_seconds or 0))
         try:
-            scripts = study.scripts(self.run.stage, limit, self.run.say)
+            scripts = study.scripts(self.run.stage, self._limit(expected), self.run.say)
             scripts.train(refit, self._all_rows(split), split / "validation", f"refit-{number}")
         except Breach as breach:
             self._notes.append(f"Iteration {number} is used without a refit, in which {breach}")
