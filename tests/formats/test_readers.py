@@ -78,7 +78,6 @@ def test_any_text_is_read_or_refused_with_its_file(text):
         (read_json, "[" * 100_000, "nested more than 100 deep"),
         (read_jsonl, "1\n\n{\n2\nx", "f:3: is not valid JSON"),
         (read_toml, "a = 1\nb =", "is not valid TOML"),
-        (read_env, "A=1\n\nmy secret\n", "f:3: this line sets no variable"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else None,
 )
@@ -89,9 +88,13 @@ def test_bad_files_are_refused_with_their_place(tmp_path, read, content, message
 
 
 def test_an_env_file_is_read_as_typed(tmp_path):
-    text = '\ufeff# note\r\nexport A = 1 # why\r\nB="x ${A}\\n"\r\nC=\r\nD=a#b'
+    text = '\ufeff# note\r\nexport A = 1 # why\r\nB="x ${A}\\n"\r\nC=\r\n\r\nset -a\r\nD=a#b'
     (tmp_path / "f").write_text(text, newline="")
-    assert read_env(tmp_path / "f") == {"A": "1", "B": "x ${A}\n", "C": "", "D": "a#b"}
+    found = Findings()
+    assert read_env(tmp_path / "f", found) == {"A": "1", "B": "x ${A}\n", "C": "", "D": "a#b"}
+    assert [(each.line, each.message) for each in found.warnings] == [
+        (6, "this line sets no variable")
+    ]
 
 
 def test_typed_access_keeps_spellings_and_collects_problems():

@@ -115,8 +115,8 @@ class Matrix:
         )
         if not (talk := test.conversation):
             return assertions.parse(test.assertions, context)
-        compare = locate([{"type": "llm-rubric"}], place(test.source))
-        turns = [t.assertions or (compare if t.expected_output else []) for t in talk.turns]
+        compare: Seq = locate([{"type": "llm-rubric"}], place(test.source))
+        turns = [t.assertions or (compare if t.expected_output else Seq()) for t in talk.turns]
         return assertions.parse_conversation(
             turns, test.assertions, context, talk.aggregation, talk.stop_on_failure
         )

@@ -15,23 +15,27 @@ from fairtrial.evals.suites.files import Project
 from fairtrial.evals.suites.messages import prompt_of
 from fairtrial.evals.suites.nouns import Test
 from fairtrial.evals.targets.command import CliTarget
-from fairtrial.evals.targets.folder import FolderCopy, survey
+from fairtrial.evals.targets.folder import FolderCopy, is_among, survey
 from fairtrial.evals.targets.program import Surroundings
 from fairtrial.evals.workspaces import Answers
 from fairtrial.formats import place
-from fairtrial.model import Entrant, Part, Recipe, Task
+from fairtrial.model import Access, Entrant, Mount, Part, Recipe, Task
 from fairtrial.sandbox.tools import inside
+
+_USUAL_ACCESS = Access()
+_FOR_GRADERS = ("graders", "judges", "evaluators")
 
 
 class Staging:
     def __init__(self, project: Project, cells: Sequence[Cell], private: Collection[str]) -> None:
-        self.project, self.cells, self.private = project, cells, private
+        self.cells, self.private = cells, private
         self.root = realpath(project.root)
-        self.hidden = {realpath(path) for path in project.hidden - project.inputs}
+        self.hidden = set(map(realpath, project.hidden))
         for column in {cell.column for cell in cells}:
             self._hide_suites_in(column.casting.reads(column.target), column)
         suites = {at.files.suite for cell in cells for at in (cell.test.suite, cell.column.target)}
         sources = {place(cell.test.source).file for cell in cells}
+        self.hidden |= _grader_folders(self.hidden, [realpath(suite) for suite in suites])
         self._answers = Answers(self.hidden, {*suites, *filter(None, sources)})
         self._surroundings: dict[tuple[Column, bool], Surroundings] = {}
         self._recipes: dict[tuple[Column, int], Recipe] = {}
@@ -41,13 +45,17 @@ class Staging:
         test, column = cell.test, cell.column
         limits = (cell.rules.timeout, column.casting.time_limit(column.target))
         copy = self._around(cell).copy
+        prompt = prompt_of(test.input, with_roles=bool(test.conversation))
+        # One test's input may be another's answer, and is then shown to this one alone.
+        own = tuple(Mount(path) for path in prompt.files if is_among(path, self.hidden))
         return Task(
             name,
-            prompt_of(test.input, with_roles=bool(test.conversation)),
+            prompt,
             self.recipe(cell),
             cell.graders,
             cell.threshold,
             min(filter(None, limits), default=None),
+            Access(mounts=own) if own else _USUAL_ACCESS,
             before=cell.setup.before,
             after=cell.setup.after,
             data=_facts(test) | ({"copy_of": copy.folder} if copy else {}),
@@ -104,6 +112,12 @@ class Staging:
             if inside(folder, self.root) or inside(self.root, folder):
                 top = max(folder, self.root, key=len)
                 self.hidden.update(survey(top, realpath(column.target.files.folder)).secret)
+
+
+def _grader_folders(hidden: Collection[str], suites: Collection[str]) -> set[str]:
+    """A folder that is named for its graders also holds what they import and compare with."""
+    folders = {at for at in map(os.path.dirname, hidden) if os.path.basename(at) in _FOR_GRADERS}
+    return {at for at in folders if not any(inside(suite, at) for suite in suites)}
 
 
 def _may_replay(column: Column) -> bool:

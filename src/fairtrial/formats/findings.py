@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from fairtrial.formats.located import Key, Map, Seq, locate, place, problem_at
@@ -18,6 +19,12 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     """A fix that names the closest of `known`, if one is close."""
+    return _closest(word, tuple(known))
+
+
+@lru_cache(64)
+def _closest(word: str, known: tuple[str, ...]) -> str | None:
+    """Cached, as a generated file has the same slip on every row."""
     from difflib import get_close_matches
 
     by_lower_case = {name.lower(): name for name in known}

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fairtrial.formats.findings import Findings
 from fairtrial.formats.located import Map, Origin, Seq, locate
 from fairtrial.model import InputError, Problem
 
@@ -86,18 +87,18 @@ def read_toml(path: StrPath) -> Map:
     return mapping
 
 
-def read_env(path: StrPath) -> dict[str, str]:
-    """A `.env` file, with no `${NAME}` expansion. An error never quotes the line."""
+def read_env(path: StrPath, found: Findings | None = None) -> dict[str, str]:
+    """A `.env` file, with no `${NAME}` expansion.
+
+    Shells read these too, so a line that sets no variable is only a warning, which never quotes it.
+    """
     from dotenv.parser import parse_stream
 
     bindings = list(parse_stream(io.StringIO(read_text(path))))
-    problems = []
     for binding in bindings:
-        if binding.error:
+        if binding.error and found:
             text = binding.original.string
             blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
-            line, fix = binding.original.line + blank_lines, "Write NAME=value, or start with #."
-            problems.append(Problem("this line sets no variable", os.fspath(path), line, fix))
-    if problems:
-        raise InputError(*problems)
+            at = Origin(os.fspath(path), binding.original.line + blank_lines)
+            found.warn("this line sets no variable", at, fix="Write NAME=value, or start with #.")
     return {each.key: each.value for each in bindings if each.key and each.value is not None}

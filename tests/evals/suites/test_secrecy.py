@@ -42,12 +42,18 @@ def test_answers_and_graders_are_out_of_reach(any_user, settings):
             "evals/cases.json": json.dumps([test | {"description": "CANARY"}]),
             "evals/key.md": "CANARY",
             "evals/check.sh": "exit 1 # CANARY",
+            "evals/graders/other.sh": "exit 1",
+            "evals/graders/data.json": "CANARY",
             "evals/ordinary.txt": "ordinary\n",
             "evals/.env": "NOTE=CANARY",
             "evals/.agentv/results/old/answer.md": "CANARY",
             "evals/sibling.yaml": "tests: [CANARY]",
             "evals/deeper/other.eval.yaml": "CANARY",
-            ".agentv/templates/more.yaml": "assert: [{type: contains, value: CANARY}]",
+            ".agentv/templates/more.yaml": """
+                assert:
+                  - {type: contains, value: CANARY}
+                  - {type: script, command: [sh, graders/other.sh]}
+            """,
         }
     )
     git = "git init -q . && git add -f . && git -c user.name=t -c user.email=t@t commit -qm all"
@@ -80,3 +86,18 @@ def test_only_named_variables_reach_a_program(fairtrial, evaluate, suite):
     assert "MY_TOKEN=[secret:MY_TOKEN]" in variables
     assert "OTHER=1" not in variables
     assert fairtrial.files_holding("tok-123456789") == [".env"]
+
+
+def test_one_tests_input_is_not_shown_to_the_test_that_it_answers(fairtrial, evaluate, suite):
+    target = {
+        "provider": "cli",
+        "command": "{ cat {FILES} /dev/null; tail -1 {PROMPT_FILE} | sh; } > {OUTPUT_FILE}",
+    }
+    look = f"cat text.md {fairtrial.project}/text.md; true"
+    answer = [{"role": "assistant", "content": [{"type": "file", "value": "text.md"}]}]
+    tests = {
+        "write": {"input": look, "expected_output": answer},
+        "review": {"input": "true", "input_files": ["text.md"]},
+    }
+    run = evaluate({"suite.yaml": suite(tests, target=target), "text.md": "the text"})
+    assert run.outputs == {"write": "", "review": "the text"}

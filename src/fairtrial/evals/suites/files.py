@@ -34,8 +34,6 @@ class Project:
         self.env_files: list[str] = []
         self.hidden: set[Path] = set()
         """Files that hold tests, answers or graders."""
-        self.inputs: set[Path] = set()
-        """Files that tests hand to the agent."""
 
     def roots(self, suite: str) -> tuple[Path, ...]:
         """The suite's folder, each parent up to the repo root, and the current folder."""
@@ -49,7 +47,7 @@ class Project:
             if file not in self.env_files and os.path.isfile(file):
                 self.env_files.append(file)
                 with self.found.catching():
-                    for name, value in read_env(file).items():
+                    for name, value in read_env(file, self.found).items():
                         self.environment.variables.setdefault(name, value)
 
 
@@ -95,7 +93,8 @@ class Files:
         return self._contents[path]
 
     def read_as_written(self, path: str) -> Any:
-        self.project.hidden.add(Path(path))
+        if os.path.exists(path):
+            self.project.hidden.add(Path(path))
         return _READERS.get(os.path.splitext(path)[1].lower(), read_yaml)(path)
 
     def read_mapping(self, path: str | None, node: object, key: Key = None) -> Map:

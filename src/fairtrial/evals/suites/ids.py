@@ -9,6 +9,9 @@ from graphlib import CycleError, TopologicalSorter
 from fairtrial.evals.suites.nouns import Suite, Test
 from fairtrial.formats import Findings, did_you_mean, place
 
+_MOST_SUGGESTIONS = 5
+"""Each looks at every id."""
+
 
 def check_ids(tests: Iterable[Test], found: Findings) -> None:
     by_id: dict[tuple[Suite, str], Test] = {}
@@ -27,10 +30,11 @@ def check_ids(tests: Iterable[Test], found: Findings) -> None:
 
 def _check_dependencies(by_id: Mapping[tuple[Suite, str], Test], found: Findings) -> None:
     waits = {key: [(key[0], n) for n in t.depends_on] for key, t in by_id.items() if t.depends_on}
-    for key, dependencies in waits.items():
-        for suite, name in (each for each in dependencies if each not in by_id):
-            fix = did_you_mean(name, (other for owner, other in by_id if owner is suite))
-            found.error(f"there is no test '{name}'", by_id[key].source, "depends_on", fix)
+    missing = ((key, each) for key in waits for each in waits[key] if each not in by_id)
+    for number, (key, (suite, name)) in enumerate(missing):
+        others = (other for owner, other in by_id if owner is suite)
+        fix = did_you_mean(name, others) if number < _MOST_SUGGESTIONS else None
+        found.error(f"there is no test '{name}'", by_id[key].source, "depends_on", fix)
     try:
         TopologicalSorter(waits).prepare()
     except CycleError as error:

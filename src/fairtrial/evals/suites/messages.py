@@ -36,25 +36,32 @@ class MessageReader:
             value = locate(
                 [{"role": "user", "content": [*attached, value or ""]}], place(owner, key)
             )
+        elif value == []:
+            return []
         elif isinstance(value, list) and not _are_messages(value):
             self.found.wrong(owner, key, "text, or a list of messages with a 'role'")
             return []
-        return self._messages(value, "user", self.files.project.inputs)
+        return self._messages(value, "user")
 
     def expected(self, owner: Map) -> Messages:
         value = owner.get("expected_output")
         if isinstance(value, int | float):
             value = as_text(owner, "expected_output")
-        return self._messages(value, "assistant", self.files.project.hidden)
+        return self._messages(value, "assistant")
 
-    def _messages(self, value: Any, role: str, used: set[Path]) -> Messages:
+    def _messages(self, value: Any, role: str) -> Messages:
+        """`role` is that of a value that names none. Only an expected output's is `assistant`."""
         if value is None:
             return []
         if isinstance(value, Map) and "role" in value:
             value = [value]
         if not _are_messages(value):
             return [{"role": role, "content": value}]
-        return [self._message(each, used) for each in value if self._is_message(each, value)]
+        return [
+            self._message(each, role == "assistant")
+            for each in value
+            if self._is_message(each, value)
+        ]
 
     def _is_message(self, item: Any, messages: list[Any]) -> bool:
         if not isinstance(item, Map):
@@ -62,20 +69,20 @@ class MessageReader:
             return False
         return self.found.require(item, "role", *(() if "tool_calls" in item else ("content",)))
 
-    def _message(self, message: Map, used: set[Path]) -> dict[str, Any]:
+    def _message(self, message: Map, is_answer: bool) -> dict[str, Any]:
         read = {**message, "role": self.found.choice(message, "role", ROLES, "user")}
         content = message.get("content")
         if isinstance(content, list):
-            read["content"] = [self._block(block, used) for block in content if block != ""]
+            read["content"] = [self._block(block, is_answer) for block in content if block != ""]
         elif isinstance(content, int | float):
             read["content"] = as_text(message, "content")
         return read
 
-    def _block(self, block: Any, used: set[Path]) -> Any:
+    def _block(self, block: Any, is_answer: bool) -> Any:
         if isinstance(block, str):
             return {"type": "text", "value": block}
         if not isinstance(block, Map) or block.get("type") not in ("text", "file", "image"):
-            if used is self.files.project.inputs:
+            if not is_answer:
                 self.found.error("a block must be text, or have type text, file or image", block)
             return block
         if block["type"] == "text" and "text" in block:
@@ -85,7 +92,8 @@ class MessageReader:
         path = value and block["type"] != "text" and self.files.find(value, block, "value")
         if not path:
             return {"type": "text", "value": value}
-        used.add(Path(path))
+        if is_answer:
+            self.files.project.hidden.add(Path(path))
         read = {**block, "value": value, "path": value, "resolved_path": path}
         text = self._text(path) if block["type"] == "file" else None
         return read if text is None else {**read, "text": text}

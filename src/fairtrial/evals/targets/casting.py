@@ -82,6 +82,7 @@ class Casting:
         if not os.path.isdir(folder):
             fix = "Give its path from the suite's folder."
             self.found.error(f"there is no folder {folder}", target.settings, "cwd", fix)
+            return None
         return folder
 
     def time_limit(self, target: Target) -> float | None:

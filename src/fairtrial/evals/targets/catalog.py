@@ -44,8 +44,8 @@ class Target(Struct, frozen=True, eq=False):
 
     def path(self, key: str, found: Findings) -> str:
         """The real path that a setting names. The default is the suite's folder."""
-        written = os.path.expanduser(found.text(self.settings, key, ""))
-        return os.path.realpath(self.files.folder / written)
+        path = self.files.folder / os.path.expanduser(found.text(self.settings, key, ""))
+        return os.path.realpath(path) if os.path.exists(path) else os.path.normpath(path)
 
 
 class Catalog:

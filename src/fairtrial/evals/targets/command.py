@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 PLACEHOLDERS = ("PROMPT", "PROMPT_FILE", "OUTPUT_FILE", "FILES", "EVAL_ID", "ATTEMPT")
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Z_]+)\}")
+LARGEST_ANSWER_MB, LARGEST_BATCH_MB = 16, 64
 _OUTPUT = "fairtrial-answer.json"
 
 
@@ -82,8 +83,11 @@ class CliTarget(Struct, frozen=True, omit_defaults=True):
         outcome = seat.run(Command(argv, env=env, timeout=self.timeout, log="agent"))
         if self.answers_on_stdout:
             return outcome, outcome.stdout
-        if (written := seat.read(output)) is None:
+        limit = (LARGEST_BATCH_MB if self.batch else LARGEST_ANSWER_MB) << 20
+        if (written := seat.read(output, limit)) is None:
             return outcome, None
+        if len(written) == limit:
+            seat.flag(f"only the first {limit >> 20} MB of the output file were read")
         seat.remove(output)  # A later turn of a conversation must write its own.
         return outcome, written.decode("utf-8-sig", errors="replace")
 
@@ -106,8 +110,10 @@ class Healthcheck(Struct, frozen=True, omit_defaults=True):
         return []
 
     def run(self, site: Site) -> None:
-        trouble = once((site.run_id, self), lambda: self._fetch() if self.url else self._run(site))
-        if trouble:
+        once((site.run_id, self), lambda: self._check(site))
+
+    def _check(self, site: Site) -> None:
+        if trouble := self._fetch() if self.url else self._run(site):
             raise HarnessError(f"the healthcheck of {self.target} failed: {site.redact(trouble)}")
 
     def _run(self, site: Site) -> str | None:

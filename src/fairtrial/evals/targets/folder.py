@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from os.path import isdir, isfile, join, realpath
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -73,6 +74,12 @@ def packages_for(folder: str, repo_root: str) -> Iterator[str]:
         if folder == repo_root or not inside(folder, repo_root):
             return
         folder = os.path.dirname(folder)
+
+
+def is_among(path: str, hidden: Collection[str]) -> bool:
+    """Whether a path is one of these real paths, or lies in one."""
+    real = PurePath(realpath(path))
+    return any(str(each) in hidden for each in (real, *real.parents))
 
 
 def modules_in(folder: str) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from shlex import quote
 
 from msgspec import Struct
 
-from fairtrial.evals.targets.folder import FolderCopy, modules_in, packages_for
+from fairtrial.evals.targets.folder import FolderCopy, is_among, modules_in, packages_for
 from fairtrial.model import Access, Mount
 from fairtrial.sandbox.tools import SYSTEM, inside
 
@@ -53,7 +53,7 @@ class Program:
 
     def exposed(self) -> list[str]:
         """The hidden files that the line names."""
-        return [path for path in self.named if realpath(path) in self._around.hidden]
+        return [path for path in self.named if is_among(path, self._around.hidden)]
 
     def access(self) -> Access:
         linked = (path for path in _linked_packages(self.packages) if not inside(self._cwd, path))

@@ -41,9 +41,11 @@ class Fixtures:
         if not (target.require("fixtures", found) and target.require("source_target", found)):
             return
         source, variant = (found.text(target.settings, key) for key in ("source_target", "variant"))
-        target.files.project.hidden.add(path := Path(target.path("fixtures", found)))
+        path = Path(target.path("fixtures", found))
         with found.catching(target.settings, "fixtures"):
-            for row in read_jsonl(path):
+            rows = read_jsonl(path)
+            target.files.project.hidden.add(path)
+            for row in rows:
                 fits = isinstance(row, Map) and not row.get("attempt")
                 if fits and (row.get("source_target"), row.get("variant")) == (source, variant):
                     self._rows.setdefault(str(row.get("test_id")), []).append(row)

@@ -117,7 +117,8 @@ class Reader:
         text = self.found.text(workspace, "template")
         if not text:
             return ()
-        path = self._existing(text, workspace, "template")
+        if not os.path.exists(path := self._existing(text, workspace, "template")):
+            return ()
         return (Copy(os.path.dirname(path) if os.path.isfile(path) else path, without=(".git",)),)
 
     def _requirements(self, workspace: Map) -> list[Requirements]:
