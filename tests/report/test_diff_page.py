@@ -1,5 +1,5 @@
 from fairtrial.report.pages.trials import diff_page
-from fairtrial.store import Store
+from fairtrial.store import Secrets, Store
 from fairtrial.workspace import Archive
 
 AGENT = """
@@ -15,7 +15,7 @@ def test_a_real_diff_is_split_by_file_whatever_the_files_hold(fairtrial):
     fairtrial.bench({"busy": AGENT})
     fairtrial("bench", "run", "task")
     store = Store(fairtrial.store)
-    page = diff_page(Archive(store), *store.run("latest").records())
+    page = diff_page(Archive(store), *store.run("latest").records(), Secrets({}))
     files = {file["path"]: file for file in page["files"]}
     assert {path: (f["kind"], f["added"], f["removed"]) for path, f in files.items()} == {
         "PRD.md": ("removed", 0, 1),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from fairtrial.engine.workshop import secrets_of
 from fairtrial.model import InputError, Problem, Record, Snapshot
 from fairtrial.report.result import run_json, table
 from fairtrial.report.statistics import AgentSummary, summarize
@@ -65,7 +66,8 @@ class Result:
 
     def diff(self, trial: str) -> str:
         end = self.workspace(trial)
-        return Archive(self.store).diff(self.trial(trial).start or end, end)
+        text = Archive(self.store).diff(self.trial(trial).start or end, end)
+        return secrets_of(self.folder.plan()).blank_text(text)
 
     def json(self) -> dict[str, Any]:
         """The object that `--json` prints."""

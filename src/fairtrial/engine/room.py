@@ -27,7 +27,7 @@ from fairtrial.sandbox.process import anonymous_file
 from fairtrial.sandbox.protocol import Launch, Loopback, Process
 from fairtrial.sandbox.stage import OnLine, Service
 from fairtrial.sandbox.tools import inside
-from fairtrial.store.secrets import is_worth_hiding, secrets_in
+from fairtrial.store.secrets import is_worth_hiding, secrets_in, spellings_of
 from fairtrial.workspace import Folder, Tree, beneath
 from fairtrial.workspace.export import export
 
@@ -131,8 +131,8 @@ class Room:
 
     def capture(self) -> Tree:
         """Store the workspace as it is now."""
-        secrets = [held.encode(errors="replace") for held in self.held if is_worth_hiding(held)]
-        return self.lent.capture(secrets)
+        forms = (form for held in filter(is_worth_hiding, self.held) for form in spellings_of(held))
+        return self.lent.capture([form.encode(errors="replace") for form in forms])
 
     def export(self, destination: Path) -> None:
         self.prepare()

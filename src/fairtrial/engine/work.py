@@ -72,7 +72,7 @@ class GradingRoom(ConsultingRoom):
         from fairtrial.workspace.diff import unified_diff
 
         if self._diff is None:
-            self._diff = unified_diff(*self._trees)
+            self._diff = self.redact(unified_diff(*self._trees))
         return self._diff
 
     def reset(self) -> None:

@@ -33,6 +33,10 @@ def environment_of(plan: Plan) -> dict[str, str]:
     return {**os.environ, **from_files} if plan.env_files_win else {**from_files, **os.environ}
 
 
+def secrets_of(plan: Plan) -> Secrets:
+    return Secrets(environment_of(plan))
+
+
 def variables_in_files(plan: Plan) -> dict[str, str]:
     found: dict[str, str] = {}
     for file in filter(os.path.isfile, reversed(plan.env_files)):

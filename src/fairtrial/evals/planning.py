@@ -87,6 +87,7 @@ def validate(request: Request) -> tuple[list[Suite], Findings]:
     """What is wrong with targets, or comes of an unset variable, is only a warning here."""
     found, of_targets, result = Findings(), Findings(), Findings()
     project = Project(request.cwd, found, checking=True)
+    of_targets.redact = found.redact
     catalogs = [path for path in request.paths if os.path.basename(path) in FILE_NAMES]
     for path in catalogs:
         _check_targets(os.path.join(request.cwd, path), project, of_targets)

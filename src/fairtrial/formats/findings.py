@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from fairtrial.formats.located import Key, Map, Seq, locate, place, problem_at
 from fairtrial.model import InputError, Problem
@@ -46,6 +48,8 @@ class Findings:
     def __init__(self) -> None:
         self._problems: dict[Problem, None] = {}
         self._warnings: dict[Problem, None] = {}
+        self.redact: Callable[[str], str] = str
+        """Messages quote values, which may have come from a secret variable."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -56,13 +60,14 @@ class Findings:
         return list(self._warnings)
 
     def add(self, problems: Iterable[Problem], *, as_warnings: bool = False) -> None:
-        (self._warnings if as_warnings else self._problems).update(dict.fromkeys(problems))
+        blanked = (replace(each, message=self.redact(each.message)) for each in problems)
+        (self._warnings if as_warnings else self._problems).update(dict.fromkeys(blanked))
 
     def error(self, message: str, node: object, key: Key = None, fix: str | None = None) -> None:
-        self._problems[problem_at(message, node, key, fix)] = None
+        self.add([problem_at(message, node, key, fix)])
 
     def warn(self, message: str, node: object, key: Key = None, fix: str | None = None) -> None:
-        self._warnings[problem_at(message, node, key, fix)] = None
+        self.add([problem_at(message, node, key, fix)], as_warnings=True)
 
     @contextmanager
     def catching(self, node: object = None, key: Key = None) -> Iterator[None]:
@@ -94,7 +99,7 @@ class Findings:
     def wrong(self, node: Node, key: str, wanted: str, fix: str | None = None) -> None:
         value = node[key]
         kind = "a mapping" if isinstance(value, dict) else "a list"
-        found = kind if isinstance(value, dict | list) else repr(value)[:60]
+        found = kind if isinstance(value, dict | list) else self.redact(repr(value))[:60]
         self.error(f"'{key}' must be {wanted}, not {found}", node, key, fix)
 
     def text(self, node: Node, key: str, default: T = None) -> str | T:  # type: ignore[assignment]

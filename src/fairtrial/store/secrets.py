@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from urllib.parse import quote_plus
 
 import msgspec
 
@@ -37,6 +38,16 @@ def is_worth_hiding(value: str) -> bool:
     return len(value) >= 16 or (len(value) >= 8 and not value.isalpha() and not value.isdigit())
 
 
+def spellings_of(value: str) -> list[str]:
+    """The value, and what it becomes in JSON, in Python's `repr` and in a URL."""
+    if quote_plus(value, errors="replace") == value:
+        return [value]
+    import json
+
+    escaped = (json.dumps(value)[1:-1], _in_json(value).decode(), repr(value)[1:-1])
+    return list(dict.fromkeys((value, *escaped, quote_plus(value, errors="replace"))))
+
+
 class Secrets:
     """Replaces each known value with `[secret:NAME]`."""
 
@@ -48,8 +59,11 @@ class Secrets:
             self.add(value, label)
 
     def add(self, value: str, label: str = "login") -> None:
-        if not is_worth_hiding(value):
-            return
+        if is_worth_hiding(value):
+            for number, spelling in reversed(list(enumerate(spellings_of(value)))):
+                self._add(spelling, f"{label}#as-{number}" if number else label)
+
+    def _add(self, value: str, label: str) -> None:
         self._values[label] = value
         forms = {value.encode(errors="replace"), _in_json(value)}
         # Output is blanked line by line, so a key of several lines needs each of them.
@@ -66,7 +80,7 @@ class Secrets:
     def blank_text(self, text: str) -> str:
         return self.blank(text.encode(errors="replace")).decode()
 
-    def restore(self, json: bytes, source: str) -> bytes:
+    def restore(self, plan: bytes, source: str) -> bytes:
         """Undo `blank` on a stored plan, with the values that the variables have now."""
 
         def value_of(match: re.Match[bytes]) -> bytes:
@@ -76,7 +90,7 @@ class Secrets:
                 raise InputError(Problem(message, source, fix="Set it again."))
             return _in_json(self._values[label])
 
-        return re.sub(_PLACEHOLDER, value_of, json)
+        return re.sub(_PLACEHOLDER, value_of, plan)
 
 
 def _in_json(value: str) -> bytes:

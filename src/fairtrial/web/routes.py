@@ -10,6 +10,7 @@ from aiohttp import web
 
 from fairtrial import api
 from fairtrial.bench.init import init
+from fairtrial.engine.workshop import secrets_of
 from fairtrial.model import InputError
 from fairtrial.report.pages import files, runs, transcript, trials
 from fairtrial.report.pages.ml import read_plot
@@ -91,7 +92,9 @@ class Routes:
         return transcript.page_from(path, _offset(asked.names.get("start", "0")))
 
     def diff(self, asked: Asked) -> object:
-        return trials.diff_page(Archive(self.store), self._run(asked).record(asked.names["trial"]))
+        folder = self._run(asked)
+        record = folder.record(asked.names["trial"])
+        return trials.diff_page(Archive(self.store), record, secrets_of(folder.plan()))
 
     def file(self, asked: Asked) -> web.Response:
         root, name = self._run(asked).trial(asked.names["trial"]), asked.names["name"]

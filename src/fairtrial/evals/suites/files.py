@@ -19,6 +19,7 @@ from fairtrial.formats import (
     read_yaml,
 )
 from fairtrial.formats.located import Key
+from fairtrial.store import Secrets
 
 _READERS = {".json": read_json, ".jsonl": read_jsonl}
 
@@ -31,6 +32,8 @@ class Project:
         self.cwd, self.found = here, found
         self.root = next((at for at in (here, *here.parents) if (at / ".git").exists()), here)
         self.environment = Environment(dict(os.environ), found, keep_unset=checking)
+        self._secrets = Secrets(os.environ)
+        found.redact = lambda text: self._secrets.blank_text(text)
         self.env_files: list[str] = []
         self.hidden: set[Path] = set()
         """Files that hold tests, answers or graders."""
@@ -49,6 +52,7 @@ class Project:
                 with self.found.catching():
                     for name, value in read_env(file, self.found).items():
                         self.environment.variables.setdefault(name, value)
+                self._secrets = Secrets(self.environment.variables)
 
 
 class Files:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from msgspec import Raw
 
+from fairtrial.engine.workshop import secrets_of
 from fairtrial.report.pages import files
 from fairtrial.report.pages.document import data_url, document
 from fairtrial.report.pages.ml import read_plot
@@ -46,6 +47,7 @@ class _Contents:
     def __init__(self, folder: RunFolder, room: int) -> None:
         self.folder = folder
         self.room = room
+        self.secrets = secrets_of(folder.plan())
         self.data: dict[str, object] = {}
         self.images: dict[str, str] = {}
 
@@ -58,7 +60,8 @@ class _Contents:
         root = self.folder.trial(trial)
         transcript = page_from(root / TRANSCRIPT, length=_LONGEST_TRANSCRIPT)
         self._add(f"trials/{trial}/transcript", transcript)
-        self._add(f"trials/{trial}/diff", diff_page(archive, self.folder.record(trial)))
+        diff = diff_page(archive, self.folder.record(trial), self.secrets)
+        self._add(f"trials/{trial}/diff", diff)
         for name in (file["name"] for file in page["files"] if file["image"]):
             self.add_image(f"trials/{trial}/files/{name}", files.read(root, name))
 

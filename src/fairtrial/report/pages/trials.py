@@ -12,7 +12,7 @@ from fairtrial.model import Check, InputError, Problem, Record
 from fairtrial.report.pages.files import listing
 from fairtrial.report.pages.runs import Row, brief, unfinished
 from fairtrial.report.text import clipped
-from fairtrial.store import RunFolder, to_json
+from fairtrial.store import RunFolder, Secrets, to_json
 from fairtrial.workspace import Archive
 
 _LONGEST_TEXT = 100_000
@@ -40,11 +40,12 @@ def trial_page(folder: RunFolder, trial_id: str) -> dict[str, Any]:
     }
 
 
-def diff_page(archive: Archive, record: Record | None) -> dict[str, Any]:
+def diff_page(archive: Archive, record: Record | None, secrets: Secrets) -> dict[str, Any]:
     if not record or not record.start or not record.end:
         return {"files": [], "notes": ["No workspace was stored for this trial."]}
     try:
-        text = archive.diff(record.start, record.end)
+        # A stored workspace keeps a key that its set-up wrote.
+        text = secrets.blank_text(archive.diff(record.start, record.end))
     except InputError as error:
         return {"files": [], "notes": [str(error)]}
     # A file's own lines start with a space or a sign, so they cannot pass for a header or a note.
