@@ -130,4 +130,4 @@ def test_help_loads_no_scientific_library(fairtrial):
 def test_a_missing_extra_names_its_install_command(fairtrial):
     fairtrial.write({"block/sitecustomize.py": "import sys; sys.modules['sklearn'] = None"})
     done = fairtrial("ml", "prepare", "x", env={"PYTHONPATH": "block"}, expect=2)
-    assert "pip install '.[ml]'" in done.stderr
+    assert "pip install" in done.stderr and "scikit-learn" in done.stderr

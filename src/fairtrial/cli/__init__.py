@@ -29,6 +29,7 @@ _COMMANDS = {
     "preview": ("preview:preview", "Serve the app that a trial built, from its sandbox."),
     "init": ("starters:init", "Write a starter for each door."),
     "demo": ("starters:demo", "Run the examples, with no key."),
+    "schema": ("schemas:schema", "Print the JSON Schema of a kind of file."),
     "doctor": ("upkeep:doctor", "Check that this machine can run sealed trials."),
     "clean": ("upkeep:clean", "Free the store of what no kept run needs."),
 }
@@ -45,6 +46,8 @@ class _Commands(click.Group):
             raise click.UsageError("fairtrial runs on Windows inside WSL 2: run `wsl --install`.")
         module, _, name = _COMMANDS[cmd_name][0].partition(":")
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+        if ctx.resilient_parsing:
+            import_module(f"{__name__}.completion").teach(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

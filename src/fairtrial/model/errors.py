@@ -8,6 +8,8 @@ FairtrialError
 
 from __future__ import annotations
 
+import sys
+
 from msgspec import Struct
 
 
@@ -49,6 +51,17 @@ class Cancelled(FairtrialError):
 
 
 def missing_extra(extra: str, job: str) -> InputError:
-    """The error for a feature whose optional libraries are not installed."""
-    fix = f"In fairtrial's source folder, run: pip install '.[{extra}]'"
+    """The error for a feature whose optional libraries are not installed.
+
+    The command names the libraries, so it needs no source or index that has fairtrial.
+    """
+    import shlex
+    from importlib.metadata import requires
+    from importlib.util import find_spec
+
+    listed = (line.partition(";") for line in requires("fairtrial") or ())
+    libraries = [library.strip() for library, _, marker in listed if f"'{extra}'" in marker]
+    with_pip = (sys.executable, "-m", "pip", "install")
+    installer = with_pip if find_spec("pip") else ("uv", "pip", "install", "-p", sys.executable)
+    fix = f"Install it with: {shlex.join([*installer, *libraries])}"
     return InputError(Problem(f"{job} needs the '{extra}' extra", fix=fix))
