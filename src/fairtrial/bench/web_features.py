@@ -48,7 +48,7 @@ def web_graders(
         return graders
     check_browser(environ, found)
     _check_runtimes(app, environ, file, found)
-    panel = judge and Panel(judge, judging.votes, judging.explores, judging.sees_images)
+    panel = Panel(judge, judging.votes, judging.explores, judging.sees_images) if judge else None
     hidden = tuple(dict.fromkeys((str(file), *answers_in(file.parent))))
     return [WebApp(tuple(features), app, panel, hidden), *graders]
 

@@ -72,7 +72,7 @@ def read_app(block: Map, found: Findings, source: Source = "task") -> App:
     usual, url, env = App(), _url(block, found), _variables(block, found)
     if url is None and env.get("PORT", "").isdecimal():
         url = next(filter(is_address, [f"http://127.0.0.1:{env['PORT']}"]), None)
-    ready_url = found.text(block, "ready_url")
+    ready_url: str | None = found.text(block, "ready_url")
     if not (ready_url or "").startswith("/"):
         ready_url = _local_address(block, "ready_url", found)
         url = url or (ready_url and urljoin(ready_url, "/"))

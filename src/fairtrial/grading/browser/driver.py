@@ -34,8 +34,10 @@ Json = dict[str, Any]
 _WIDTH, _HEIGHT, _TALLEST, _TALLEST_NAMED = 1280, 800, 2000, 7000
 _TEXT, _OUTLINE, _LINE, _MOST_NOTED, _MOST_ELEMENTS = 8000, 8000, 500, 30, 60
 _IDLE_SECONDS, _SPARE_SECONDS = 2.0, 15.0
-_FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
-_DIRECT = "localhost,*.localhost,127.0.0.1,[::1],0.0.0.0"
+_AUTOFILL = "content-autofill.googleapis.com"
+"""Chromium describes each form to it, through the page's own proxy."""
+_FLAGS = ["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules=MAP {_AUTOFILL} ~NOTFOUND"]
+_DIRECT = f"localhost,*.localhost,127.0.0.1,[::1],0.0.0.0,{_AUTOFILL}"
 _CONTROLS = (
     "button, a, input, textarea, select, [role=button], [role=link], [role=tab], [role=menuitem]"
 )

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairtrial.grading.browser import readme
 from fairtrial.grading.browser.app import App
@@ -35,7 +36,9 @@ class WebApp(Struct, frozen=True, omit_defaults=True):
     """What graders may see, but the app must not."""
 
     def problems(self, environ: Mapping[str, str]) -> list[Problem]:
-        return playwright_problems() + (self.panel.judge.problems(environ) if self.panel else [])
+        of_judge = self.panel.judge.problems(environ) if self.panel else []
+        named = [replace(each, message=f"the judge: {each.message}") for each in of_judge]
+        return playwright_problems() + named
 
     def grade(self, work: Work) -> Sequence[Check]:
         work.reset()

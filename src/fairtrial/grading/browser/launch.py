@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from os.path import dirname
 from typing import NamedTuple
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -37,12 +38,14 @@ _RUN = """\
 for venv in "$PWD/.venv" "$PWD/venv" "$0/.venv" "$0/venv"; do
   [ -x "$venv/bin/python" ] && PATH="$venv/bin:$PATH" && break
 done
-command -v python >/dev/null || python() { python3 "$@"; }
+PATH="$PATH:$2"
 """
 # A start script may leave its server in the background. Its children inherit descriptor 9, so
 # the sandbox lasts until the last of them is gone.
 _SERVE = _RUN + 'exec 3>&1; exit "$( (eval "$1") 9>&1 >&3 3>&-; echo $?)"'
 _SET_UP = _RUN + 'eval "$1"'
+_PYTHON = '#!/bin/sh\nexec python3 "$@"\n'
+"""For systems that have only `python3`."""
 _LISTENING = "grep -hs ' 0A ' /proc/net/tcp /proc/net/tcp6 | cut -d: -f3 | cut -c-4"
 
 
@@ -84,6 +87,7 @@ class _Launch:
         self._url = app.url
         self._ports: list[int] = []
         self._troubles: list[str] = []
+        self._last_on_path = dirname(stage.put("bin/python", _PYTHON, executable=True))
 
     def set_up(self, line: Line, log: str) -> None:
         command = self._command(_SET_UP, line, log, self._app.env, self._app.setup_timeout)
@@ -190,7 +194,14 @@ class _Launch:
         self, script: str, line: Line, log: str, env: dict[str, str], timeout: float | None = None
     ) -> Command:
         return Command(
-            ("/bin/sh", "-c", script, self._stage.paths.workspace, line.command),
+            (
+                "/bin/sh",
+                "-c",
+                script,
+                self._stage.paths.workspace,
+                line.command,
+                self._last_on_path,
+            ),
             cwd=line.cwd,
             env=_QUIET_TOOLS | env | line.env,
             timeout=timeout,

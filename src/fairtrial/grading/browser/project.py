@@ -51,8 +51,8 @@ class Project:
         skipped = [word for name in _SKIPPED for word in ("-o", "-name", name)][1:]
         signs = [word for name in _SIGNS for word in ("-o", "-iname", name)][1:]
         argv = ("find", ".", "-maxdepth", str(_DEEPEST), "(", *skipped, ")", "-prune", "-o")
-        listed = stage.run(Command((*argv, "-type", "f", "(", *signs, ")", "-print"), log="files"))
-        paths = (line[2:] for line in listed.stdout.split("\n") if line.startswith("./"))
+        listed = stage.run(Command((*argv, "-type", "f", "(", *signs, ")", "-print0"), log="files"))
+        paths = (line[2:] for line in listed.stdout.split("\0") if line.startswith("./"))
         self.files = sorted(filter(_is_plain, paths), key=lambda path: (path.count("/"), path))
         """The shallowest first."""
         self._known = set(self.files)
@@ -219,5 +219,4 @@ class Project:
 
 
 def _is_plain(path: str) -> bool:
-    """A name with a line break in it can pass for any path in a listing."""
     return path.isprintable() and not path.startswith("/") and ".." not in path.split("/")
