@@ -39,6 +39,8 @@ def _without_collecting() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # With the next line, this counts them as old without a search.
+        gc.unfreeze()
         if was_on:
             gc.enable()
 

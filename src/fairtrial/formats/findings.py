@@ -37,9 +37,10 @@ def _closest(word: str, known: tuple[str, ...]) -> str | None:
 def as_text(node: Any, key: str | int) -> str | None:
     """`node[key]` if it is text, a number or a boolean, spelled as it was typed."""
     value = node[key]
-    if isinstance(value, int | float):
-        return place(node, key).spelling or str(value).lower()
-    return value if isinstance(value, str) else None
+    if isinstance(value, str):
+        return value
+    is_scalar = isinstance(value, int | float)
+    return place(node, key).spelling or str(value).lower() if is_scalar else None
 
 
 class Findings:
@@ -112,6 +113,8 @@ class Findings:
 
     def texts(self, node: Node, key: str) -> list[str]:
         """A list of texts. One text counts as a list of one."""
+        if key not in node:
+            return []
         items = self.items(node, key)
         texts = [as_text(items, index) for index in range(len(items))]
         if None in texts:

@@ -100,7 +100,7 @@ def problem_at(message: str, node: object, key: Key = None, fix: str | None = No
 
 def locate(value: Any, origin: Origin) -> Any:
     """Plain data as `Map`s and `Seq`s, all from one place. What has a place keeps it."""
-    if isinstance(value, Map | Seq):
+    if isinstance(value, (str, Map, Seq)):
         return value
     if isinstance(value, dict):
         mapping = Map(origin)

@@ -73,7 +73,7 @@ def plain_value(text: str) -> Any:
 
 
 def _spelling(event: Any, value: Any) -> str | None:
-    return getattr(event, "value", None) if isinstance(value, int | float) else None
+    return getattr(event, "value", None) if isinstance(value, (int, float)) else None
 
 
 class _Anchor(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from fairtrial.evals.assertions.attempt import Attempt
@@ -82,11 +83,16 @@ def _read(entry: Map, context: Context) -> Assertion | None:
     kind = found.text(entry, "type")
     if kind is None:
         return None
-    scorer = load(f"{__package__}.{TYPES.get(kind, 'scripts:custom')}")(entry, context)
+    scorer = _reader_of(kind)(entry, context)
     name = found.text(entry, "metric") or _default_name(kind, entry)
     weight = found.number(entry, "weight", 1.0, least=0)
     negate, gate = found.flag(entry, "negate"), _gate(entry, context)
     return scorer and Assertion(name, kind, Part.of(scorer), weight, negate, gate)
+
+
+@cache
+def _reader_of(kind: str) -> Any:
+    return load(f"{__package__}.{TYPES.get(kind, 'scripts:custom')}")
 
 
 def _gate(entry: Map, context: Context) -> float | None:
