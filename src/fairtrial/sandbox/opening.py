@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import select
 import shlex
 
 from fairtrial.sandbox.process import Child
 from fairtrial.sandbox.protocol import Launch
 
 _BEGUN = "+"
+_PATIENCE_MS = 120_000
 
 
 def opening(launch: Launch) -> str:
@@ -25,5 +27,9 @@ def opening(launch: Launch) -> str:
 
 
 def has_begun(child: Child) -> bool:
-    """Wait for the sign. With the user's own streams there is none."""
-    return not child.pipes or os.read(child.pipes[0], 1) == _BEGUN.encode()
+    """Wait for the sign, but not for ever: an agent may have replaced its machine's shell."""
+    if not child.pipes:
+        return True
+    output = select.poll()
+    output.register(child.pipes[0], select.POLLIN)
+    return bool(output.poll(_PATIENCE_MS)) and os.read(child.pipes[0], 1) == _BEGUN.encode()

@@ -93,12 +93,28 @@ def test_a_separate_verifier_gets_only_the_artifacts(fairtrial):
             "tests/Dockerfile": f"FROM {IMAGE}\nCOPY test.sh /tests/\n",
         },
         test="""
-            [ "$(echo $(cat /app/given /logs/artifacts/who /tmp/collected))" = 'given worker worker' ] &&
-            [ ! -e /tmp/other ]
+            found=$(cat /app/given /logs/artifacts/who /tmp/collected)
+            [ "$(echo $found)" = 'given worker worker' ] && [ ! -e /tmp/other ]
         """,
     )
     trial = fairtrial("eval", "task", "--agent", "oracle", "--json").trial
     assert (trial["score"], trial["flags"]) == (1, ["the solution ended with exit status 3"])
+
+
+def test_an_agent_that_fills_its_machine_has_failed(fairtrial):
+    write_task(fairtrial, toml="[environment]\nstorage_mb = 5")
+    line = "dd if=/dev/zero of=/big bs=1 count=1 seek=100G"
+    trial = fairtrial("eval", "task", "--agent-command", line, "--json", expect=1).trial
+    assert (trial["status"], trial["score"]) == ("failed", 0)
+
+
+def test_an_agent_that_cannot_load_in_the_image_is_an_error_and_not_a_failure(fairtrial):
+    fairtrial.write({"tools/claude": "#!/no/such/loader\n"})
+    fairtrial.put_on_path(fairtrial.project / "tools")
+    write_task(fairtrial)
+    flags = ("--agent", "claude", "--network", "none", "--retries", "0", "--json")
+    done = fairtrial("eval", "task", *flags, env={"ANTHROPIC_API_KEY": "made-up"}, expect=3)
+    assert "claude cannot run in the image" in done.trial["error"]
 
 
 def test_a_real_agent_works_in_an_image_that_has_no_node(fairtrial):

@@ -11,7 +11,7 @@ import shlex
 import shutil
 import tarfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from os.path import basename, dirname
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from fairtrial.store import remove
 
 LARGEST_MB = 20_000
 """Of changes to a machine, unless the task or the run has a limit on disk."""
-_LONGEST_PATH = 1000
+_LONGEST_PATH, _BATCH = 1000, 100
 _RUNTIMES_OWN = (
     *("/dev", "/proc", "/sys", "/.dockerenv", "/run/.containerenv", "/run/secrets"),
     *("/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/mtab"),
@@ -50,17 +50,19 @@ class Changes:
             *(OURS, "/trial", launch.paths.control, *_RUNTIMES_OWN, *machine.outputs, *shown)
         }
         """Places that are new for each command."""
+        made = (*machine.folders, self._workdir)
+        self._ours = {*made, *(at for place in (*self._passing, *made) for at in _above(place))}
+        """Folders that the harness makes or writes in. They have to stay folders."""
         self._limit = (self._view.limits.disk_mb or LARGEST_MB) << 20
 
     def pack(self, parcel: Parcel) -> None:
         """Later members win, so nothing that an agent left stands in for what is added here."""
         machine, paths = self._machine, self._launch.paths
-        replaced = self._passing | {mount.place for mount in self._copied}
         if self._saved.exists():
             with tarfile.open(self._saved) as saved:
                 for entry in saved:
-                    if self._is_restored(_path(entry.name), replaced) and (
-                        not entry.islnk() or self._is_restored(_path(entry.linkname), replaced)
+                    if self._is_restored(_path(entry.name)) and (
+                        not entry.islnk() or self._is_restored(_path(entry.linkname))
                     ):
                         parcel.forward(entry, saved.extractfile(entry) if entry.isreg() else None)
         for folder in (paths.home, paths.control, *machine.folders, *machine.outputs):
@@ -74,9 +76,9 @@ class Changes:
     def script(self) -> str:
         """Shell lines for what an archive cannot say, such as that a file was removed."""
         removed = self._removed.read_bytes().split(b"\0") if self._removed.exists() else []
-        replaced = self._passing | {mount.place for mount in self._copied}
-        paths = [p for p in map(os.fsdecode, removed) if p and self._is_restored(p, replaced)]
-        lines = [f"printf '%s\\0' {shlex.join(paths)} | xargs -0 rm -rf --"] if paths else []
+        paths = [p for p in map(os.fsdecode, removed) if p and self._is_restored(p)]
+        batches = (paths[at : at + _BATCH] for at in range(0, len(paths), _BATCH))
+        lines = [f"rm -rf -- {shlex.join(batch)}" for batch in batches]
         if self._machine.workdir:
             lines.append(f"mkdir -p {shlex.quote(self._workdir)}")
         return "".join(f"{line} || exit\n" for line in lines)
@@ -94,56 +96,47 @@ class Changes:
         top = f"/{basename(folder)}"
         remove(into + top)
         # A folder that the program removed leaves nothing to read.
-        with (
-            suppress(tarfile.ReadError),
-            _archive(runtime, "cp", f"{container}:{folder}", "-") as archive,
-        ):
+        with suppress(HarnessError), runtime.reading("cp", f"{container}:{folder}", "-") as archive:
             for entry in self._limited(archive):
                 if inside(path := _path(entry.name), top):
                     _extract(archive, entry, into + path)
 
     def _save(self, runtime: Runtime, container: str) -> None:
         lines = runtime("diff", container).split("\n")
-        listed = {line[2:]: line[0] for line in lines if not _among(line[2:], self._passing)}
-        # The folders that only lead to the harness's own files are no change of the agent's.
-        for place in (*self._passing, *self._machine.folders, self._workdir):
-            for folder in _above(place):
-                listed.pop(folder, None)
-        changed = {path for path, kind in listed.items() if kind in "AC"}
-        changed -= {*self._machine.folders, self._workdir}
-        self._saved.unlink(missing_ok=True)
-        if changed or self._machine.artifacts:
-            try:
-                self._export(runtime, container, changed)
-            except BaseException:
-                self._saved.unlink(missing_ok=True)
-                raise
-        if removed := [os.fsencode(path) for path, kind in listed.items() if kind == "D"]:
-            self._removed.write_bytes(b"\0".join(removed))
-        else:
-            self._removed.unlink(missing_ok=True)
-
-    def _export(self, runtime: Runtime, container: str, changed: set[str]) -> None:
-        """Keep the changed members of the whole file system's archive."""
-        artifacts = self._machine.artifacts
+        every = {_path(line[2:]): line[:1] for line in lines}
+        listed = {path: kind for path, kind in every.items() if not _among(path, self._passing)}
         try:
-            with (
-                _archive(runtime, "export", container) as tar,
-                tarfile.open(self._saved, "w") as to,
-            ):
-                # `diff` cannot list a name with a line break in it.
-                wanted = (
-                    entry
-                    for entry in tar
-                    if (path := _path(entry.name)) in changed
-                    or "\n" in path
-                    or _among(path, artifacts)
-                )
-                for entry in self._limited(wanted):
-                    to.addfile(entry, tar.extractfile(entry) if entry.isreg() else None)
-        except tarfile.TarError as error:
-            raise HarnessError(f"the container's files could not be saved: {error}") from error
-        self._show_in_workspace()
+            if listed.keys() - self._ours or self._machine.artifacts:
+                self._export(runtime, container, listed)
+                self._show_in_workspace()
+                return
+        except BaseException:
+            self._forget()
+            raise
+        self._forget()
+
+    def _export(self, runtime: Runtime, container: str, listed: dict[str, str]) -> None:
+        """Keep the changed members of the whole file system's archive."""
+        # A name with a line break in it can forge lines of `diff`, so the archive has the say.
+        removed, folders = {path for path, kind in listed.items() if kind == "D"}, {"/"}
+
+        def is_wanted(entry: tarfile.TarInfo) -> bool:
+            removed.discard(path := _path(entry.name))
+            if entry.isdir():
+                folders.add(path)
+            elif path in self._ours:
+                return False
+            return path in listed or "\n" in path or _among(path, self._machine.artifacts)
+
+        with runtime.reading("export", container) as whole, tarfile.open(self._saved, "w") as saved:
+            for entry in self._limited(filter(is_wanted, whole)):
+                saved.addfile(entry, whole.extractfile(entry) if entry.isreg() else None)
+        gone = sorted(path for path in removed - self._ours if dirname(path) in folders)
+        self._removed.write_bytes(os.fsencode("\0".join(gone)))
+
+    def _forget(self) -> None:
+        self._saved.unlink(missing_ok=True)
+        self._removed.unlink(missing_ok=True)
 
     def _show_in_workspace(self) -> None:
         """Copy the working folder's changed files there, for `checkout`, diffs and the viewer."""
@@ -155,11 +148,11 @@ class Changes:
                 if inside(path := _path(entry.name), self._workdir):
                     _extract(saved, entry, f"{workspace}/{os.path.relpath(path, self._workdir)}")
 
-    def _is_restored(self, path: str, replaced: Collection[str]) -> bool:
+    def _is_restored(self, path: str) -> bool:
         machine = self._machine
         if machine.changes == "artifacts" and not _among(path, machine.artifacts):
             return False
-        return not _among(path, replaced)
+        return not _among(path, (*self._passing, *(mount.place for mount in self._copied)))
 
     def _limited(self, entries: Iterable[tarfile.TarInfo]) -> Iterator[tarfile.TarInfo]:
         size = 0
@@ -168,12 +161,6 @@ class Changes:
                 raise TooLarge(f"stopped for writing over {self._limit >> 20} MB; see --max-disk")
             if not (entry.ischr() or entry.isblk()):
                 yield entry
-
-
-@contextmanager
-def _archive(runtime: Runtime, *arguments: str) -> Iterator[tarfile.TarFile]:
-    with runtime.reading(*arguments) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-        yield archive
 
 
 def _extract(archive: tarfile.TarFile, entry: tarfile.TarInfo, destination: str) -> None:
@@ -192,8 +179,8 @@ def _path(name: str) -> str:
 
 
 def _above(path: str) -> Iterator[str]:
-    while (path := dirname(path)) != "/":
-        yield path
+    while path != "/":
+        yield (path := dirname(path))
 
 
 def _among(path: str, places: Collection[str]) -> bool:

@@ -31,6 +31,8 @@ _PODMAN = ("--image-volume=ignore", "--systemd=false", "--no-hosts", "--hostname
 # Docker copies nothing into a read-only container. There, what is not mounted belongs to root.
 _PODMAN_WITH_NO_IMAGE = ("--read-only", "--read-only-tmpfs=false")
 _NO_PRIVILEGE = ("--cap-drop=ALL", "--security-opt=no-new-privileges")
+_LESS_PRIVILEGE = ("--cap-drop=NET_RAW", "--cap-drop=MKNOD")
+"""On a machine, root keeps what it takes to install packages."""
 
 
 class Maker:
@@ -78,13 +80,14 @@ class Maker:
 
     def _options(self, launch: Launch) -> list[str]:
         view, runtime = launch.view, self._runtime
-        image, options = view.image if view else None, []
+        image = view.image if view else None
+        options: list[str] = []
         if runtime.is_podman:
             options += (*_PODMAN, *(() if image else _PODMAN_WITH_NO_IMAGE))
         if launch.stdin is None:
             options += ["--interactive", "--tty"] if os.isatty(0) else ["--interactive"]
         if image and image.machine:
-            options += [f"--user={image.user}"] if image.user else []
+            options += (*_LESS_PRIVILEGE, *([f"--user={image.user}"] if image.user else []))
         else:
             options += ("--user={}:{}".format(*runtime.owner), *(_NO_PRIVILEGE if view else ()))
         if view:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import tarfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 import msgspec
@@ -24,6 +25,7 @@ for _ in 1 2 3; do
 done
 """
 _HOLD_INPUT = '"$@" </dev/null; exit $?'
+_DYING_WITH_US = ("setpriv", "--pdeathsig", "TERM")
 _LONGEST_REASON = 1500
 _PACKAGES = {"podman": "podman", "docker": "docker.io"}
 _DOCKER_CONTROLLERS = {"memory": "MemoryLimit", "pids": "PidsLimit", "cpu": "CpuCfsQuota"}
@@ -68,7 +70,7 @@ class Runtime:
 
     def fetch(self, *arguments: str, timeout: float) -> None:
         """A pull or a build. These are slow, so Ctrl-C reaches them, and they die with us."""
-        argv = ["setpriv", "--pdeathsig", "TERM", self.program, *arguments]
+        argv = [*_DYING_WITH_US, self.program, *arguments]
         with subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as client:
@@ -84,17 +86,27 @@ class Runtime:
             raise self._failure(arguments[0], said)
 
     @contextmanager
-    def reading(self, *arguments: str) -> Iterator[IO[bytes]]:
-        """A command's output, of which any part may be left unread."""
+    def reading(self, *arguments: str) -> Iterator[tarfile.TarFile]:
+        """The archive that a command writes, to be read once, from start to end."""
         with subprocess.Popen(
-            [self.program, *arguments],
+            [*_DYING_WITH_US, self.program, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         ) as client:
-            assert client.stdout
-            yield client.stdout
+            trouble = b""
+            try:
+                with tarfile.open(fileobj=client.stdout, mode="r|") as archive:
+                    yield archive
+            except tarfile.TarError as error:
+                trouble = str(error).encode()
+            except BaseException:
+                client.kill()  # Podman hangs, with the container locked, if nobody reads on.
+                raise
+            said = client.communicate()[1]
+        if client.returncode or trouble:
+            raise self._failure(arguments[0], said or trouble)
 
     def limits(self, limits: Limits) -> list[str]:
         """The options for those limits that this user's cgroups can enforce."""
@@ -105,6 +117,14 @@ class Runtime:
             "cpu": [f"--cpus={min(limits.cpus, cores)}"] if limits.cpus else [],
         }
         return [word for name in options if name in self._controllers for word in options[name]]
+
+    def leader(self, container: str) -> int | None:
+        """A running container's first process, if the harness has to enforce the limits itself."""
+        if self._controllers >= {"memory", "pids"}:
+            return None
+        with suppress(HarnessError):
+            return int(self("inspect", "--format={{.State.Pid}}", container)) or None
+        return None
 
     def close(self) -> None:
         self._janitor.communicate()

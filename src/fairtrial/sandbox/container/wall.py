@@ -116,8 +116,6 @@ def _keeper(folder: str, stdin: int) -> Launch:
 
 
 class _Contained:
-    leader: int | None = None
-
     def __init__(
         self,
         runtime: Runtime,
@@ -132,6 +130,9 @@ class _Contained:
         # Waiting here keeps the runtime's start out of the command's time, and `kill` from
         # coming too early.
         self._began = has_begun(client)
+        if not self._began:
+            self.kill()
+        self.leader = runtime.leader(container)
 
     def has_ended(self) -> bool:
         return self._client.has_ended()
