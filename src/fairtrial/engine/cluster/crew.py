@@ -16,10 +16,9 @@ from fairtrial.engine.cluster.courier import Courier
 from fairtrial.engine.cluster.line import Lost
 from fairtrial.engine.cluster.link import Link
 from fairtrial.engine.cluster.luggage import Luggage, named_paths
-from fairtrial.engine.cluster.messages import Demands, Visit
+from fairtrial.engine.cluster.messages import Demands, Visit, without_keys
 from fairtrial.engine.workshop import Workshop
 from fairtrial.model import HarnessError, InputError, Problem, Trial
-from fairtrial.store import to_json
 
 _AT_ONCE = 8
 """Workers that are being sent files, each of which takes a batch of the client's memory."""
@@ -39,10 +38,10 @@ class Crew:
         """The preflight on every worker that is there. `set_up`: whether trusted hooks run."""
         shop = self._shop
         named = named_paths(trials, shop.plan.project) | set(filter(None, [shop.options.prices]))
-        if self._named is None or not named <= self._named:
-            self._named = named | (self._named or set())
-            self._begin_visit(Luggage(shop, self._named))
-        content = shop.secrets.blank(to_json(trials))
+        if named != self._named:
+            self._named = named
+            self._begin_visit(Luggage(shop, named))
+        content = without_keys(trials, shop.secrets)
         machine = socket.gethostname()
         self._demands = Demands(content, agents, self._luggage.installed, set_up, machine)
         while not (workers := list(self._link.threads())):
@@ -79,7 +78,7 @@ class Crew:
             os.urandom(8).hex(),
             self._link.ledger,
             shop.run_id,
-            shop.secrets.blank(to_json(plan)),
+            without_keys(plan, shop.secrets),
             {root: os.stat(root).st_ino for root in luggage.roots},
             luggage.links,
             shop.scratch,

@@ -17,7 +17,7 @@ from fairtrial.engine.cluster.crew import Crew
 from fairtrial.engine.cluster.guest import has_fixed_paths
 from fairtrial.engine.cluster.line import Lost
 from fairtrial.engine.cluster.link import Link
-from fairtrial.engine.cluster.messages import Done, Job, Order
+from fairtrial.engine.cluster.messages import Done, Job, Order, without_keys
 from fairtrial.engine.cluster.parcels import Item
 from fairtrial.engine.preflight import problems_of_starts
 from fairtrial.engine.starts import Start
@@ -26,7 +26,7 @@ from fairtrial.engine.trial_folder import TrialFolder
 from fairtrial.engine.workshop import Workshop
 from fairtrial.model import Access, Budget, InputError, Problem, Recipe, Record, Snapshot, Trial
 from fairtrial.sandbox.tools import inside
-from fairtrial.store import TRANSCRIPT, from_json, to_json
+from fairtrial.store import TRANSCRIPT, from_json
 
 MOST_SLOTS = 4096
 _COUNT_EVERY = 2.0
@@ -46,14 +46,19 @@ class Cluster:
         self._shop = shop
         self._slots, self._counted_at = 1, 0.0
         self._setting_up = threading.Semaphore(shop.options.workers)
+        self._distinct: dict[tuple[int, int, bool], Trial] = {}
+        """One attempt of each kind so far. A worker that joins late is checked for them all."""
         self._listing = cache(self._read_listing)
 
     def problems(self, trials: Sequence[Trial], *, agents: bool) -> list[Problem]:
         shop = self._shop
-        distinct = {(id(t.task), id(t.entrant), t.inherits): t for t in trials}.values()
+        known = len(self._distinct)
+        for trial in trials:
+            self._distinct.setdefault((id(trial.task), id(trial.entrant), trial.inherits), trial)
+        distinct = self._distinct.values()
         set_up = agents and any(t.task.before or t.task.recipe.setup for t in distinct)
         found = [*problems_of_starts(shop, trials, agents=agents), *self._refusals(trials, set_up)]
-        if found or not trials:
+        if found or len(distinct) == known:
             return found
         try:
             sent = [_as_sent(trial, hooks_ran=not trial.inherits) for trial in distinct]
@@ -126,10 +131,10 @@ class Cluster:
         names = {each.base: self._listing(each.base).digest for each in needed}
         snapshots = tuple(replace(each, base=names[each.base]) for each in needed)
         start = replace(order.start, snapshot=snapshots[0], setup=(), made_at=None)
-        blank = self._shop.secrets.blank
+        secrets = self._shop.secrets
         return Job(
-            blank(to_json(Order(order.trial, start))),
-            blank(to_json(_rebased(so_far, names))),
+            without_keys(Order(order.trial, start), secrets),
+            without_keys(_rebased(so_far, names), secrets),
             snapshots,
             transcript.digest if transcript else None,
         )

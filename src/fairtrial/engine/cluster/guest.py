@@ -11,13 +11,12 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from fairtrial.engine.cluster.ledger import Action, News, SharedPurse
 from fairtrial.engine.cluster.line import Line, Lost
-from fairtrial.engine.cluster.messages import Demands, Done, Job, Order, Visit
+from fairtrial.engine.cluster.messages import Demands, Done, Job, Order, Visit, with_keys
 from fairtrial.engine.cluster.parcels import Batch, Item, batches, items_of
 from fairtrial.engine.preflight import problems_of
 from fairtrial.engine.progress import Progress
@@ -29,8 +28,6 @@ from fairtrial.gateway.policy import LOOPBACK
 from fairtrial.model import Budget, Paths, Plan, Problem, Record, Trial, Usage
 from fairtrial.store import TRANSCRIPT, Secrets, Store, from_json, to_json
 from fairtrial.store.runs import CHECKPOINT
-
-T = TypeVar("T")
 
 _MOST_ENCLOSED = 256 << 10
 
@@ -62,7 +59,7 @@ class Guest(Progress):
             self._shop.close()
 
     def open(self, visit: Visit, store: str, worker: str, threads: int) -> None:
-        plan = _restored(visit.plan, Plan, Secrets(os.environ))
+        plan = with_keys(visit.plan, Plan, Secrets(os.environ))
         plan = replace(plan, options=replace(plan.options, workers=threads))
         self._worker = worker
         self._shop = Workshop(Store(store), plan, visit.run_id, dict(os.environ), Usage())
@@ -72,13 +69,13 @@ class Guest(Progress):
 
     def check(self, demands: Demands) -> list[Problem]:
         shop = self._shop
-        trials = _restored(demands.trials, list[Trial], shop.secrets)
+        trials = with_keys(demands.trials, list[Trial], shop.secrets)
         found = [*self._unmet(demands), *problems_of(shop, trials, agents=demands.agents)]
         return from_json(shop.secrets.blank(to_json(found)), list[Problem], "the preflight")
 
     def live(self, job: Job) -> Done:
         shop, parcel = self._shop, os.urandom(8).hex()
-        order = _restored(job.order, Order, shop.secrets)
+        order = with_keys(job.order, Order, shop.secrets)
         files = TrialFolder(Path(shop.scratch, parcel), shop.secrets)
         if job.transcript:
             shutil.copyfile(shop.archive.blobs.path(job.transcript), files.path / TRANSCRIPT)
@@ -153,10 +150,6 @@ class Guest(Progress):
             if host.name in LOOPBACK and demands.machine != socket.gethostname():
                 message = f"--allow-host {host} means the client, which is another machine"
                 yield Problem(message, fix="Name a host that the workers can reach.")
-
-
-def _restored(content: bytes, kind: type[T], secrets: Secrets) -> T:
-    return from_json(secrets.restore(content, "the plan"), kind, "the plan")
 
 
 def _files_in(folder: Path) -> Iterator[Item]:

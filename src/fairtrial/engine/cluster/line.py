@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import threading
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from fairtrial.model import FairtrialError, HarnessError
+from fairtrial.store import Secrets
 
 
 class Lost(HarnessError):
@@ -22,10 +24,12 @@ def answer(function: Callable[..., object], *arguments: object) -> bytes:
     """What a function gives or raises, for `unwrap` in another process."""
     try:
         return pickle.dumps(function(*arguments))
-    except FairtrialError as error:
-        return pickle.dumps(error)
     except Exception as error:
-        return pickle.dumps(HarnessError(f"{type(error).__name__}: {error}"))
+        is_ours = isinstance(error, FairtrialError)
+        text = Secrets(os.environ).blank_text(
+            str(error) if is_ours else f"{type(error).__name__}: {error}"
+        )
+        return pickle.dumps(type(error)(text) if is_ours else HarnessError(text))
 
 
 def unwrap(answered: bytes) -> Any:

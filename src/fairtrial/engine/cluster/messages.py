@@ -1,12 +1,28 @@
-"""What the client and a worker tell each other. All JSON here has its secrets blanked."""
+"""What the client and a worker tell each other."""
 
 from __future__ import annotations
+
+from typing import TypeVar
 
 from msgspec import Struct
 
 from fairtrial.engine.cluster.parcels import Batch, Item
 from fairtrial.engine.starts import Start
 from fairtrial.model import Snapshot, Trial
+from fairtrial.store import Secrets, from_json, to_json
+
+T = TypeVar("T")
+
+
+def without_keys(value: object, secrets: Secrets) -> bytes:
+    """JSON with the name of each key in place of its value."""
+    # What was blanked earlier, as in a hook's output, is spelled so that it stays blank.
+    return secrets.blank(to_json(value).replace(b"[secret:", rb"\u005bsecret:"))
+
+
+def with_keys(content: bytes, kind: type[T], secrets: Secrets) -> T:
+    """The same value, with this machine's keys of those names."""
+    return from_json(secrets.restore(content, "the plan"), kind, "the plan")
 
 
 class Visit(Struct, frozen=True):
