@@ -119,13 +119,13 @@ def test_a_package_that_the_agent_installs_is_pinned_and_can_be_installed_again(
 def test_an_outage_stops_the_run_before_the_test_and_a_spent_budget_ends_it(fairtrial):
     kit.write_dataset(fairtrial.project / "line", kit.line_data({"train": 40, "test": 10}))
     asks = kit.leave({"ask.py": ASKS}) + "python ask.py && " + kit.model()
-    flags = (*kit.agent(kit.shifted(9), asks, asks), "--retries", 0, "--budget-tokens", 200)
+    flags = (*kit.agent(kit.shifted(9), asks, asks, asks), "--retries", 0, "--budget-tokens", 200)
     with ScriptedModel([Fail(503)]) as model:
         stopped = fairtrial("ml", "run", "line", *flags, env=model.environ(), expect=3).json["ml"]
         model.script = ["Hello."]
         done = fairtrial("resume", "latest", "--json", env=model.environ())
     assert (stopped["best_iteration"], stopped["test"]) == (0, None)
-    assert [trial["status"] for trial in done.trials] == ["passed", "passed", "cancelled"]
+    assert [trial["status"] for trial in done.trials] == [*["passed"] * 3, "cancelled"]
     assert done.json["ml"]["best_iteration"] == 1 and done.json["ml"]["test"]["MAE"] < 2
 
 

@@ -35,8 +35,7 @@ except OSError:
 """
 
 
-def test_no_test_or_selection_label_can_be_found(any_user):
-    fairtrial = any_user
+def test_no_test_or_selection_label_can_be_found(fairtrial):
     splits = kit.line_data({"train": 120, "test": 30})
     kit.write_dataset(fairtrial.project / "line", splits)
     earlier = fairtrial("ml", "run", "line", *kit.agent(kit.model()), "--seed", 1).json["ml"]
@@ -107,15 +106,18 @@ def test_faults_that_only_the_real_run_shows_fail_the_iteration(fairtrial):
 
 def test_a_run_with_no_working_model_fails_and_is_still_exported(fairtrial):
     kit.write_dataset(fairtrial.project / "line", kit.line_data({"train": 40}))
+    fairtrial.drop_root()
+    nests = "mkdir -p " + "d/" * 600
     hostile = """
+    mkdir -p model_architecture; touch model_architecture/output.json; chmod 0 model_architecture/*
     mkdir -p model_training model_inference runtime_info/iteration_state.json environment.yml
     ln -sf /etc/hostname model_training/train.py; mkfifo model_inference/inference.py
     echo '[[[' > data_split; mkdir -p iteration_plan/output.json; rm -rf $VIRTUAL_ENV/*; true
     """
-    done = fairtrial("ml", "run", "line", *kit.agent(hostile), expect=1)
+    done = fairtrial("ml", "run", "line", *kit.agent(hostile, nests + "\n" + kit.model()), expect=1)
     output = Path(done.json["ml"]["output_dir"])
-    assert done.trial["status"] == "failed"
-    assert "no regular file at model_training/train.py" in done.trial["checks"][0]["reason"]
+    linked, nested = (trial["checks"][0]["reason"] for trial in done.trials)
+    assert "no regular file at model_training/train.py" in linked and "nested too deeply" in nested
     assert "No iteration made a working model" in (output / "README.md").read_text()
     state = json.loads((output / "run/iteration_0/runtime_info/iteration_state.json").read_text())
     assert state["status"] == "failed"

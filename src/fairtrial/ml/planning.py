@@ -32,6 +32,8 @@ from fairtrial.model import (
     trial_id,
 )
 
+_EXAMPLES = Path(__file__).parents[1] / "examples"
+"""In an installed package, a dataset with its test labels lies beside the borrowed libraries."""
 _AGENT_SETTINGS = ("agent", "agent_command", "model_name", "provider_name", "base_url")
 _OVERRIDES = ("task_type", "label_column")
 _COUNTS = ("iterations", "split_allowed_iterations", "exploration_iterations")
@@ -59,7 +61,7 @@ def plan_run(
     with prepared(folder, project, config.overrides) as data:
         config = _with_dataset(config, folder.resolve(), data)
         _check(config, parent, data)
-    folders = (project / name for name in (PUBLIC, HIDDEN, WORKSPACE, OUTPUTS))
+    folders = [_EXAMPLES, *(project / name for name in (PUBLIC, HIDDEN, WORKSPACE, OUTPUTS))]
     private = (config.dataset_dir, *map(str, folders), *filter(None, [config.fork_from_run]))
     return Plan(
         "ml",

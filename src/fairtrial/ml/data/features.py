@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from hashlib import blake2b, file_digest
 from typing import Any
 
@@ -36,10 +36,10 @@ class Features(Struct, frozen=True):
         return sum((hashes(self.columns[name], name) for name in self.columns), self.contents)
 
 
-def hashes(values: Any, salt: str = "") -> Hashes:
+def hashes(values: Any, salt: Hashable) -> Hashes:
     """A hash of each value, mixed so that a sum over columns tells the columns apart."""
     first = pd.util.hash_array(np.asarray(values))
-    return np.asarray(pd.util.hash_array(first ^ np.uint64(_digest(salt.encode()))))
+    return np.asarray(pd.util.hash_array(first ^ np.uint64(_digest(str(salt).encode()))))
 
 
 def read_features(splits: Sequence[tuple[Inputs, list[str]]]) -> Features:

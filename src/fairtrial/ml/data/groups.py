@@ -5,7 +5,7 @@ Rows are linked by hashing, never by comparing all pairs, so the time grows with
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -104,7 +104,7 @@ def _close_rows(features: Features, width: float, *, spare_one: bool = False) ->
             yield first_alike(key)
 
 
-def _cells(column: pd.Series, name: str, width: float, shift: float) -> Hashes:
+def _cells(column: pd.Series, name: Hashable, width: float, shift: float) -> Hashes:
     values = np.nan_to_num(column.to_numpy(float), nan=np.nan, posinf=np.nan, neginf=np.nan)
     spread = pd.Series(values).std()
     return hashes(np.floor(values / (width * spread if spread > 0 else 1) + shift), name)
