@@ -11,7 +11,6 @@ from msgspec import Struct
 from fairtrial.agents.reference import SOLVER, Nop, Oracle
 from fairtrial.api.runs import start
 from fairtrial.bench.features import read_grading
-from fairtrial.bench.judging import Judging
 from fairtrial.bench.planning import DEFAULT_TIMEOUT
 from fairtrial.bench.task_folder import TaskFolder
 from fairtrial.engine import Progress
@@ -90,7 +89,7 @@ def _bench_plan(path: str, options: Options, found: Findings) -> Plan:
         fix = f"--run takes Harbor tasks, and bench tasks whose solution/ holds {SOLVER} or files."
         raise InputError(Problem("has no solution to try", path, fix=fix))
     folder = TaskFolder(path)
-    grading = read_grading(folder, Judging(), found)
+    grading = read_grading(folder, found)
     solution = folder.path / "solution"
     starter = [Copy(str(folder.starter), without=("/bench.toml",))] * folder.starter.is_dir()
     recipe = Recipe((*starter, *(Copy(str(file), file.name) for file in folder.task_files)))

@@ -68,6 +68,7 @@ def test_every_refusal_is_named_at_once(fairtrial):
         "solution/solve.sh: is missing": {"solve": None},
         "Dockerfile: is missing": {"files": {"environment/Dockerfile": None}},
         "instruction.md: cannot be read": {"files": {"instruction.md": None}},
+        "instruction.md: is empty": {"files": {"instruction.md": "# canary\n"}},
         "task.toml:1: is not valid TOML": {"toml": "= 1"},
         "must be a size": {"toml": '[environment]\nmemory = "much"'},
         "tests/out: must link to something in the task": {},

@@ -10,6 +10,8 @@ from tests.support.command import REPOSITORY
 from tests.support.containers import IMAGE
 from tests.support.scripted_model import ScriptedModel
 
+PREBUILT = f'[environment]\ndocker_image = "{IMAGE}"\nworkdir = "/app"\n'
+
 pytestmark = pytest.mark.usefixtures("podman")
 
 
@@ -102,7 +104,7 @@ def test_a_separate_verifier_gets_only_the_artifacts(fairtrial):
 
 
 def test_an_agent_that_fills_its_machine_has_failed(fairtrial):
-    write_task(fairtrial, toml="[environment]\nstorage_mb = 5")
+    write_task(fairtrial, toml=f"{PREBUILT}storage_mb = 5")
     line = "dd if=/dev/zero of=/big bs=1 count=1 seek=100G"
     trial = fairtrial("eval", "task", "--agent-command", line, "--json", expect=1).trial
     assert (trial["status"], trial["score"]) == ("failed", 0)
@@ -111,7 +113,7 @@ def test_an_agent_that_fills_its_machine_has_failed(fairtrial):
 def test_an_agent_that_cannot_load_in_the_image_is_an_error_and_not_a_failure(fairtrial):
     fairtrial.write({"tools/claude": "#!/no/such/loader\n"})
     fairtrial.put_on_path(fairtrial.project / "tools")
-    write_task(fairtrial)
+    write_task(fairtrial, toml=PREBUILT)
     flags = ("--agent", "claude", "--network", "none", "--retries", "0", "--json")
     done = fairtrial("eval", "task", *flags, env={"ANTHROPIC_API_KEY": "made-up"}, expect=3)
     assert "claude cannot run in the image" in done.trial["error"]
@@ -120,7 +122,7 @@ def test_an_agent_that_cannot_load_in_the_image_is_an_error_and_not_a_failure(fa
 def test_a_real_agent_works_in_an_image_that_has_no_node(fairtrial):
     cli = clis.PI
     cli.install(fairtrial)
-    toml = '[environment]\nnetwork_mode = "no-network"'
+    toml = f'{PREBUILT}network_mode = "no-network"'
     write_task(fairtrial, toml=toml, test="grep -qx /app /etc/answer")
     with ScriptedModel(cli.script(cli.run("pwd > /etc/answer"), cli.answer("Done."))) as model:
         flags = ("--agent", "pi", "--model", "anthropic/claude-opus-4-7", "--json")

@@ -65,7 +65,7 @@ class TaskFolder:
         online = self._settings.network(agent, self._environment) == "public"
         return Task(
             self.name,
-            Prompt(without_canary(read_text(self.path / "instruction.md"))),
+            self._prompt(),
             graders=(Part.of(self._grader(access, separate, threshold)),),
             threshold=threshold,
             timeout=found.number(agent, "timeout_sec", least=_SOONEST),
@@ -79,6 +79,12 @@ class TaskFolder:
         self._require(self.path / "solution" / SOLVER, "The oracle agent runs it.")
         env = self._settings.variables(self._found.mapping(self._document, "solution"))
         return Oracle(Mount(str(self.path / "solution"), "/solution", writable=True), env=env)
+
+    def _prompt(self) -> Prompt:
+        file = self.path / "instruction.md"
+        if not (text := without_canary(read_text(file))):
+            self._found.add([Problem("is empty", str(file), fix="Say what the agent is to do.")])
+        return Prompt(text)
 
     def _is_separate(self) -> bool:
         table = self._verifier
