@@ -199,3 +199,9 @@ def test_an_interrupted_run_is_resumed_and_regraded(fairtrial, evaluate, suite):
     regraded = fairtrial("regrade", "latest", "--json", expect=1)
     assert [(t["output"].strip(), t["score"]) for t in regraded.trials][1] == ("x", 0.5)
     assert resumed.rows["held"]["score"] == 0.5
+
+
+def test_a_first_run_leaves_no_trace_in_the_copy(fairtrial, suite):
+    target = {"provider": "cli", "command": "ls -A > {OUTPUT_FILE}"}
+    fairtrial.write({"suite.yaml": suite({"a": "x"}, target=target)})
+    assert fairtrial("eval", "suite.yaml", "--json").trial["output"] == ""

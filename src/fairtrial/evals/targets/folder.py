@@ -123,7 +123,8 @@ class FolderCopy:
 
     def copy(self) -> Copy:
         without = (f"/{os.path.relpath(path, self.folder)}" for path in self._left_out)
-        return Copy(self.folder, without=tuple(sorted(without)))
+        # By name too, as a first run makes some of these only after the survey.
+        return Copy(self.folder, without=(*_NEVER_COPIED, *sorted(without)))
 
     def hooks(self) -> tuple[Part, ...]:
         return (Part.of(Links(self._links)),) if self._links else ()
