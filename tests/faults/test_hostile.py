@@ -123,3 +123,23 @@ def test_output_and_a_workspace_through_ml(fairtrial, host):
     assert done.json["ml"]["test"] and done.json["ml"]["report"]
     assert_harmless(fairtrial, done)
     assert_plain(done.json["ml"]["output_dir"])
+
+
+def test_what_the_two_scripts_leave_through_ml(fairtrial, host):
+    kit.write_dataset(fairtrial.project / "line", kit.line_data({"train": 60, "test": 10}))
+
+    def running(line, folder):
+        return f"import subprocess; subprocess.run({line!r}, shell=True, cwd={folder})\n"
+
+    def answering(line):
+        made = running(f"{line} $OUT", "'.'")
+        return kit.model(before_inference=f"os.environ['OUT'] = args.output; {made}sys.exit()")
+
+    turns = (
+        kit.model(trained=running("truncate -s 100G sparse", "args.artifacts_dir")),
+        answering("mkfifo"),
+        answering("truncate -s 100G"),
+    )
+    done = fairtrial("ml", "run", "line", *kit.agent(*turns))
+    assert [trial["status"] for trial in done.trials] == ["passed"] + ["failed"] * 2
+    assert_plain(done.json["ml"]["output_dir"])
