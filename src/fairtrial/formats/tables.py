@@ -42,7 +42,10 @@ class Table:
         with self._open() as file:
             top = list(islice(file, _HEADER_WITHIN))
         known = set(map(column_key, expect))
-        readings = {each: _find_header(top, each, known) for each in _SEPARATORS}
+        try:
+            readings = {each: _find_header(top, each, known) for each in _SEPARATORS}
+        except csv.Error as error:
+            raise InputError(Problem(f"is not a table: {error}", self.path)) from None
         self.separator = max(readings, key=lambda each: _merit(readings[each][1], known))
         self.header_line, cells = readings[self.separator]
         self.header = [cell.strip() for cell in cells[: _width(cells)]]

@@ -89,6 +89,8 @@ class Scripts(Struct, frozen=True):
             content = stage.read(output.name, _LARGEST_PREDICTIONS)
         if content is None:
             raise Breach("inference.py wrote no regular file at its --output path")
+        if len(content) >= _LARGEST_PREDICTIONS:
+            raise Breach(f"the predictions take {_LARGEST_PREDICTIONS >> 30} GB or more")
         with tempfile.NamedTemporaryFile() as file:
             file.write(content)
             file.flush()
