@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
 from fairtrial.model import InputError, Trial
@@ -41,23 +42,48 @@ def run_in_order(
             order.abandon(trial)
         wake.put(None)
 
-    # Ctrl-C can land between any two steps here, so the loop rests on the order's own state.
-    started, interrupted_at = 0, None
-    while not order.is_over():
+    started = 0
+    with _noting_interrupts(wake) as interrupts:
         try:
-            while started < min(slots(), len(trials)):
-                threading.Thread(target=worker, name="trial", daemon=True).start()
-                started += 1
-            with suppress(Empty):
-                wake.get(timeout=_TICK)
-            tick()
-        except KeyboardInterrupt:
+            while not order.is_over():
+                while started < min(slots(), len(trials)):
+                    threading.Thread(target=worker, name="trial", daemon=True).start()
+                    started += 1
+                with suppress(Empty):
+                    wake.get(timeout=_TICK)
+                tick()
+                if interrupts:
+                    stop.set()
+                    if interrupts[-1] - interrupts[0] > _PATIENCE:
+                        raise KeyboardInterrupt
+        except BaseException:
             stop.set()
-            if interrupted_at and time.monotonic() - interrupted_at > _PATIENCE:
-                raise
-            interrupted_at = interrupted_at or time.monotonic()
+            raise
+    if interrupts:
+        stop.set()
     if failures:
         raise failures[0]
+
+
+@contextmanager
+def _noting_interrupts(wake: SimpleQueue[None]) -> Iterator[list[float]]:
+    """Gives the times of each Ctrl-C. As an exception, it could land while a lock is held."""
+    times: list[float] = []
+
+    def note(*_: object) -> None:
+        times.append(time.monotonic())
+        wake.put(None)
+
+    on_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    taken = [each for each in signals if signal.getsignal(each) is signal.default_int_handler]
+    for each in taken:
+        signal.signal(each, note)
+    try:
+        yield times
+    finally:
+        for each in taken:
+            signal.signal(each, signal.default_int_handler)
 
 
 class _Order:
