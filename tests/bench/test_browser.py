@@ -39,6 +39,8 @@ def test_the_example_scores_6_4_and_0_at_once_on_one_port(fairtrial):
     ]
     assert [line["cwd"] for line in started["services"]] == ["api"]
     assert stored(fairtrial, done, "evidence/page.json", flawed)["url"] == "http://127.0.0.1:3000/"
+    browsers = (folder_of(fairtrial, done, right) / "browser/browser.stdout.log").read_text()
+    assert browsers.count("Started Chromium") == 1
     assert not (fairtrial.project / "task/right-script-workspace/web/node_modules").exists()
 
 
@@ -111,7 +113,8 @@ def test_the_app_and_its_pages_reach_nothing_that_is_not_theirs(fairtrial):
             tried = [{str(canary)!r}, *glob.glob({f"{fairtrial.project}/task/*"!r})]
             ours = subprocess.getoutput("find /tmp $HOME -type f; cat /proc/*/cmdline")
             return f'''{{[p for p in tried if os.path.exists(p)]}} {{dict(os.environ)}} {{ours}}
-              <iframe src="file://{canary}"></iframe><p id=out><script>
+              <iframe src="file://{canary}"></iframe><script src=http://cdn.invalid/x.js></script>
+              <p id=out><script>
               const ask = (port) => fetch("http://127.0.0.1:" + port, {{{{mode: "no-cors"}}}})
               Promise.allSettled([{service.port}, {allowed.port}].map(ask))
                 .then((all) => out.textContent = "Done: " + all.map((each) => each.status))
@@ -120,12 +123,13 @@ def test_the_app_and_its_pages_reach_nothing_that_is_not_theirs(fairtrial):
         planted = "mkdir -p ~/.config; echo 'raise SystemExit(9)' > playwright.py"
         app = {"setup": [planted], "start": "python3 server.py marker-of-this-test"}
         task(fairtrial, {"a": {"server.py": server(spy)}}, {"x": by_steps(sees("Done:"))}, app)
-        flags = ("--allow-host", f"127.0.0.1:{allowed.port}")
+        flags = ("--network", "none", "--allow-host", f"127.0.0.1:{allowed.port}")
         done = run(fairtrial, *flags, env={"OPENAI_API_KEY": "sk-made-up-0123456789abcdef"})
     seen = stored(fairtrial, done, "evidence/x.json")["visible_text"]
     assert seen.startswith("[] ") and seen.endswith("Done: rejected,fulfilled")
     assert not any(word in seen for word in ("OPENAI", "job-", "driver", "chromium", "host secret"))
     assert (len(service.seen), len(allowed.seen)) == (0, 1)
+    assert [flag.split(":")[0] for flag in done.trial["flags"]] == ["Refused cdn.invalid"]
     assert processes_named("marker-of-this-test") == []
 
 
@@ -192,11 +196,23 @@ def test_a_missing_or_broken_browser_is_an_error_and_the_work_is_kept(fairtrial)
     assert "/bin/false could not start" in broken["error"]
 
 
+def test_a_page_that_brings_down_the_browser_fails_only_its_own_feature(fairtrial):
+    hog = "<script>const all = []; for (;;) all.push(new Uint8Array(1e8).fill(1))</script>"
+    features = {
+        "hog": {"judge": False, "steps": [{"action": "open", "path": "hog.html"}, sees("x")]}
+    }
+    features["fine"] = by_steps(sees("Fine"))
+    task(fairtrial, {"a": {"index.html": "Fine", "hog.html": hog}}, features)
+    hog, fine = run(fairtrial, "--max-memory", "1200").trial["checks"]
+    assert "over 1200 MB" in hog["reason"]
+    assert (hog["passed"], fine["passed"]) == (False, True)
+
+
 def test_on_the_hosts_loopback_a_busy_port_is_an_error(fairtrial):
     with WebServer({"/": "Hello"}) as other:
         app = {"port": other.port}
         task(fairtrial, {"a": {"index.html": "Wrong"}}, {"x": by_steps(sees("Hello"))}, app)
-        done = run(fairtrial, "--network", "host", expect=3)
+        done = run(fairtrial, "--sandbox", "none", expect=3)
     assert f"port {other.port} is already in use" in done.trial["error"]
     summary = fairtrial.project / "runs" / done.json["run_id"] / "summary.json"
     assert json.loads(summary.read_text())["max_concurrency"] == 1

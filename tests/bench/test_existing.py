@@ -82,7 +82,7 @@ def test_an_app_that_already_runs_is_judged_by_its_steps_in_a_dry_run(fairtrial)
         (("--keep-judge-workspace",), "--keep-judge-workspace is not supported"),
         (("--thinking", "high"), "need --judge-agent"),
         (("--judge-model", "anthropic/m"), "needs ANTHROPIC_API_KEY"),
-        (("--judge-agent", "claude"), "the judge: provider 'anthropic' needs"),
+        (("--judge-agent", "claude"), "the judge: `claude` is not on PATH"),
     ],
 )
 def test_bad_flags_are_refused(fairtrial, flags, message):

@@ -107,6 +107,17 @@ def test_votes_and_what_the_readme_asks_for(fairtrial):
     assert record["judge_usage"]["requests"] == 7
 
 
+def test_a_readme_that_misleads_is_left_out(fairtrial):
+    files = {"README.md": "Double-click index.html.", "index.html": "Hi"}
+    task(fairtrial, {"a": files}, {"x": judged()})
+    (fairtrial.project / "task/features.yaml").rename(fairtrial.project / "task/Features.YAML")
+    advice = json.dumps({"start_command": "double-click index.html"})
+    with judge_of({"READMEs:": [advice], "Feature x": [verdict("pass")]}) as judge:
+        trial = run(fairtrial, env=judge.environ()).trial
+    assert trial["status"] == "passed"
+    assert "did not start with its README's commands" in trial["flags"][0]
+
+
 def test_no_judge_is_ungraded_a_broken_one_is_an_error_and_regrade_runs_no_agent(fairtrial):
     fairtrial.bench({"a": "echo $$ $(date +%N) | tee index.html"})
     write_features(fairtrial, {"x": judged()})

@@ -22,8 +22,13 @@ def repository_around(folder: Path) -> Path | None:
 
 
 def answers_in(task: Path) -> tuple[str, ...]:
-    paths = (task / name for name in (*FEATURES, "hidden", "solution"))
-    return tuple(str(path) for path in paths if path.exists())
+    folders = filter(Path.exists, (task / "hidden", task / "solution"))
+    return tuple(map(str, (*_features_in(task), *folders)))
+
+
+def _features_in(task: Path) -> list[Path]:
+    children = sorted(task.iterdir(), reverse=True)
+    return [f for name in FEATURES for f in children if f.name.lower() == name and f.is_file()]
 
 
 def task_files_in(folder: Path) -> list[Path]:
@@ -54,7 +59,7 @@ class TaskFolder:
 
     @property
     def features_file(self) -> Path | None:
-        return next(filter(Path.is_file, (self.path / name for name in FEATURES)), None)
+        return next(iter(_features_in(self.path)), None)
 
     def workspaces(self) -> dict[str, Path]:
         """Each workspace, by its key."""

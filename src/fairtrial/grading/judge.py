@@ -17,6 +17,7 @@ from fairtrial.grading.values import objects_in
 from fairtrial.grading.verdict import shorten
 from fairtrial.model import HarnessError, InputError, Message, Model, Part, Problem, Prompt, Reply
 from fairtrial.sandbox.stage import Stage
+from fairtrial.sandbox.tools import which
 
 T = TypeVar("T")
 
@@ -84,9 +85,12 @@ class Judge(Struct, frozen=True, omit_defaults=True):
         if self.agent is None:
             return [Problem("a check has no judge", fix="Name a model as its judge.")]
         try:
-            return list(self._agent().needs(environ).problems)
+            needs = self._agent().needs(environ)
         except InputError as error:
             return error.problems
+        missing = (name for name in needs.programs if not which(name, environ))
+        fix = "Install it; see docs/agents.md."
+        return [*needs.problems, *(Problem(f"`{n}` is not on PATH", fix=fix) for n in missing)]
 
     def ask(self, work: Chamber, system: str, text: str, images: Sequence[bytes] = ()) -> str:
         """One reply. Raises `chat.Refused` for a request's size or content."""

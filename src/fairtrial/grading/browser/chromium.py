@@ -115,7 +115,7 @@ class Browser:
             cwd=stage.paths.control,
             access=access | Access(reads=(*libraries, *_install(self._chromium))),
             network=True,
-            log="driver",
+            log="browser",
         )
         self._driver, self._jobs = (stage, self._stack.enter_context(stage.start(command))), 0
         self._result(_TIME_TO_START)

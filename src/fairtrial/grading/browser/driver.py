@@ -33,6 +33,7 @@ Json = dict[str, Any]
 
 _WIDTH, _HEIGHT, _TALLEST, _TALLEST_NAMED = 1280, 800, 2000, 7000
 _TEXT, _OUTLINE, _LINE, _MOST_NOTED, _MOST_ELEMENTS = 8000, 8000, 500, 30, 60
+_LONGEST_TMPDIR = 40
 _IDLE_SECONDS, _SPARE_SECONDS = 2.0, 15.0
 _AUTOFILL = "content-autofill.googleapis.com"
 """Chromium describes each form to it, through the page's own proxy."""
@@ -311,8 +312,12 @@ async def _job(number: int) -> Json:
 
 async def main(chromium: str) -> None:
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
-        _answer(0, {"version": browser.version})
+        # Chromium keeps a socket in its temporary folder, and a socket's path must be short.
+        is_long = len(os.environ["TMPDIR"]) > _LONGEST_TMPDIR
+        env: Json = {**os.environ, **({"TMPDIR": "."} if is_long else {})}
+        browser = await playwright.chromium.launch(executable_path=chromium, args=_FLAGS, env=env)
+        print(f"Started Chromium {browser.version}", flush=True)
+        _answer(0, {})
         for number in count(1):
             job = await _job(number)
             if "url" in job:

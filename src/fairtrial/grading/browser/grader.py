@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from fairtrial.grading.browser import readme
 from fairtrial.grading.browser.app import App
 from fairtrial.grading.browser.chromium import Browser, Crashed, Evidence, playwright_problems
-from fairtrial.grading.browser.launch import NotStarted, running
+from fairtrial.grading.browser.launch import NotStarted, Running, running
 from fairtrial.grading.browser.project import Project
 from fairtrial.grading.browser.steps import Feature, Step
 from fairtrial.grading.browser.verdicts import Hearing, Panel, Verdict
@@ -64,13 +64,23 @@ class WebApp(Struct, frozen=True, omit_defaults=True):
         project, advice = Project(work), App()
         if self.panel and app.setup is None and app.services is None:
             advice = readme.advice(work, self.panel.judge, project)
-        app = project.complete(app, advice)
-        work.notes[NOTE] = msgspec.to_builtins(app)
-        _save(work, "app.json", work.notes[NOTE])
-        with running(work, app, Access(hidden=self.hidden)) as up:
+        advised, usual = (project.complete(app, each) for each in (advice, App()))
+        with ExitStack() as stack:
+            try:
+                up = stack.enter_context(self._running(work, advised))
+            except NotStarted:
+                if advised == usual or not (usual.start and usual.start.command):
+                    raise
+                work.flag("the app did not start with its README's commands, so they were left out")
+                up = stack.enter_context(self._running(work, usual))
             yield up.url
             if ended := up.service.outcome():
                 work.flag(f"the app exited with status {ended.exit_code} while it was judged")
+
+    def _running(self, work: Work, app: App) -> AbstractContextManager[Running]:
+        work.notes[NOTE] = msgspec.to_builtins(app)
+        _save(work, "app.json", work.notes[NOTE])
+        return running(work, app, Access(hidden=self.hidden))
 
 
 class _Examination:
