@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping
+import ssl
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 from os.path import basename, realpath
@@ -17,13 +18,20 @@ OURS = "/.fairtrial"
 """What the harness adds to a container."""
 LAUNCHERS = f"{OURS}/bin"
 """First on an image's PATH."""
+_AUTHORITIES = f"{OURS}/host/authorities.pem"
+# Slim images trust no certificate authority, and some agents do not start without one.
+_LAUNCHER = f"""#!/bin/sh
+[ -n "$(ls /etc/ssl/certs 2>/dev/null)" ] ||
+  export SSL_CERT_FILE="${{SSL_CERT_FILE:-{_AUTHORITIES}}}"
+"""
 
 
 def guests(
-    programs: Iterable[str], environ: Mapping[str, str], tools: Tools, scratch: str
+    programs: Sequence[str], environ: Mapping[str, str], tools: Tools, scratch: str
 ) -> Access:
     """A launcher for each program, and its install and interpreter, all read-only."""
-    access = Access()
+    bundle = ssl.get_default_verify_paths().cafile if programs else None
+    access = Access(mounts=(Mount(bundle, _AUTHORITIES),) if bundle else ())
     for name in programs:
         if not (path := which(name, environ)):
             continue
@@ -56,7 +64,7 @@ def _interpreter(script: str, environ: Mapping[str, str]) -> list[str]:
 
 
 def _write_launcher(words: list[str], scratch: str) -> str:
-    content = os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    content = os.fsencode(f'{_LAUNCHER}exec {shlex.join(words)} "$@"\n')
     path = f"{scratch}/{digest_of(content)}.sh"
     with suppress(FileExistsError), open(path, "xb") as file:
         os.chmod(path, 0o755)
