@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,21 @@ def test_a_cluster_that_changes_under_a_run(fairtrial, clients, tmp_path, marker
         assert f"has fairtrial 0.0.1, and this is {package.__version__}" in done.stderr
 
 
+def test_the_scheduler_dies(fairtrial, clients, tmp_path, marker):
+    fairtrial.bench({"a": f'test -n "$TZ" || {{ {sleeping(marker)}; }}'}, {"x": "true"})
+    with DaskCluster(tmp_path, clients) as cluster:
+        cluster.add_worker()
+        harness = fairtrial.spawn("bench", "run", "task", "--scheduler", cluster.address)
+        wait_until(lambda: processes_named(marker))
+        cluster.scheduler.kill()
+        _, stderr = harness.communicate()
+        assert (harness.returncode, "Traceback" in stderr) == (2, False)
+        assert "is gone. When it is back, run: fairtrial resume" in stderr
+        wait_until(lambda: not processes_named(marker))
+    done = fairtrial("resume", "latest", "--scheduler", "", "--json", env={"TZ": "UTC"})
+    assert (done.trial["status"], workers_of(done)) == ("passed", {None})
+
+
 def test_the_probe_runs_on_the_worker(fairtrial, cluster):
     fairtrial.write({"bin/only-here": "#!/bin/sh\n"})
     fairtrial.put_on_path(fairtrial.project / "bin")
@@ -109,6 +126,23 @@ def test_what_cannot_travel_is_refused(fairtrial, cluster):
     fairtrial.bench({"a": {"command": "true", "reads": ["~"]}})
     done = fairtrial("bench", "run", "task", "--scheduler", cluster.address, expect=2)
     assert f"{fairtrial.home}: is read by a trial, but holds logins" in done.stderr
+
+
+def test_a_writable_mount_is_refused(fairtrial, cluster):
+    script = """
+        import sys
+        from msgspec.structs import replace
+        from fairtrial import api
+        from fairtrial.model import Access, Mount, Options
+
+        access = Access(mounts=(Mount(sys.path[0], writable=True),))
+        task = replace(api.task("t", "Go."), access=access)
+        api.run([task], {"a": api.command("true")}, Options(scheduler=sys.argv[1]))
+    """
+    fairtrial.write({"run.py": script})
+    argv = [sys.executable, "run.py", cluster.address]
+    done = subprocess.run(argv, cwd=fairtrial.project, env=fairtrial.env, capture_output=True)
+    assert f"{fairtrial.project}: is a writable mount" in done.stderr.decode()
 
 
 def test_a_scheduler_that_is_not_there(fairtrial):

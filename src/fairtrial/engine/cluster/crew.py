@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,7 @@ class Crew:
         self._shop, self._link = shop, link
         self._known: set[str] = set()
         self._named: set[str] | None = None
+        self._latest: dict[str, tuple[object, float]] = {}
         self._locks: dict[str, threading.Lock] = {}
         self._packing, self._sending = threading.Lock(), threading.Semaphore(_AT_ONCE)
 
@@ -54,12 +56,18 @@ class Crew:
                 shop.stop.set()
                 raise
 
-    def supply(self, worker: str, send: Callable[[Courier], None]) -> None:
+    def supply(
+        self, worker: str, wanted: object, send: Callable[[Courier], None], asked_at: float
+    ) -> None:
         """A worker that joins late and cannot run the trials stops the run, as at the preflight."""
         with self._locks.setdefault(worker, threading.Lock()), self._sending:
+            sent, sent_at = self._latest.get(worker, (None, 0))
+            if sent == wanted and sent_at > asked_at:
+                return  # Many trials miss the same base at once.
             if found := self._admit(worker, anew=False):
                 raise InputError(*_named({worker: found}))
             send(self.courier(worker))
+            self._latest[worker] = wanted, time.monotonic()
 
     def courier(self, worker: str) -> Courier:
         return Courier(self._shop, partial(self._link.call, worker, self.visit.id))

@@ -110,10 +110,13 @@ class Cluster:
         file = files.path / TRANSCRIPT
         transcript = Item.of(os.fsencode(file)) if so_far.reply and file.exists() else None
         job = pickle.dumps(self._job(order, so_far, needed, transcript))
-        worker = None
+        is_its_own = bool(order.start.inherited or so_far.reply or not tidy)
+        send, worker, asked_at = partial(self._send, needed, transcript), None, time.monotonic()
         while not isinstance(done := self._link.attempt(self._crew.visit.id, job, worker), Done):
-            worker = done
-            self._crew.supply(worker, partial(self._send, needed, transcript))
+            self._crew.supply(done, (needed, transcript), send, asked_at)
+            # Its thread may have been taken meanwhile, and a trial is too long to wait behind.
+            worker = done if is_its_own and self._link.has_room(done) else None
+            asked_at = time.monotonic()
         if tidy:
             files.set_aside(so_far, keep_agents=bool(so_far.reply))
         self._crew.courier(done.worker).fetch(done, files)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import pickle
 import threading
@@ -32,6 +33,8 @@ class Link:
         self._shop, self._address = shop, address
         self.ledger = os.urandom(8).hex()
         self._stopped_at: float | None = None
+        # It logs a traceback for faults that are reported here in a sentence.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         where = {"scheduler_file" if os.path.isfile(address) else "address": address}
         try:
             self._client: Any = Client(**where, set_as_default=False)  # type: ignore[no-untyped-call]
@@ -57,6 +60,11 @@ class Link:
         with suppress(InputError):
             return sum(self.threads().values()) if self._client.status == "running" else 0
         return 0
+
+    def has_room(self, worker: str) -> bool:
+        with suppress(OSError, KeyError):
+            return len(self._client.processing([worker])[worker]) < self.threads()[worker]
+        return False
 
     def wait_for_a_worker(self) -> None:
         # An adaptive cluster grows only for a task that waits.
