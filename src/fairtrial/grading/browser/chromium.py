@@ -28,10 +28,12 @@ _NAMES = (
 )
 _LAUNCHER_SETTINGS = ("/etc/chromium.d", "/etc/chromium/chromium.conf")
 _PACKAGES = ("playwright", "greenlet", "pyee", "typing_extensions")
-_LOAD = (
-    "import runpy, sys; sys.path += sys.argv[3:]; "
-    "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-)
+_LOAD = """\
+import asyncio, sys
+sys.path += sys.argv[2:]
+from fairtrial_driver.jobs import main
+asyncio.run(main(sys.argv[1]))
+"""
 _POLL, _TIME_TO_START, _SPARE_FOR_A_STEP, _SPARE_FOR_A_JOB = 0.005, 180.0, 20.0, 90.0
 
 
@@ -109,9 +111,10 @@ class Browser:
         stage = self._stack.enter_context(self._beside.aside("browser", same_network=True))
         python, access = own_python()
         libraries = _libraries()
-        script = stage.put("driver.py", Path(__file__).with_name("driver.py").read_bytes())
+        for module in Path(__file__).with_name("driver").glob("*.py"):
+            stage.put(f"fairtrial_driver/{module.name}", module.read_bytes())
         command = Command(
-            (*python, "-c", _LOAD, script, self._chromium, *libraries),
+            (*python, "-c", _LOAD, self._chromium, stage.paths.control, *libraries),
             cwd=stage.paths.control,
             access=access | Access(reads=(*libraries, *_install(self._chromium))),
             network=True,
