@@ -49,6 +49,7 @@ class BreaksOnce(Struct, frozen=True):
 
 def test_tasks_are_defined_run_and_read(fairtrial):
     fairtrial.write({"start/name": "world", "start/hidden/expected": "hello world"})
+    fairtrial.write({"start/answer": "hello world"})
     graders = [
         api.check('cmp out "$FAIRTRIAL_HIDDEN/expected"', hidden="start/hidden"),
         Says("done"),
@@ -56,9 +57,9 @@ def test_tasks_are_defined_run_and_read(fairtrial):
     task = api.task("greet", "hello", files="start", graders=graders)
     agents = {
         "worker": api.command('printf "$(cat) $(cat name)" > out; echo done'),
-        "copier": api.command("cp hidden/expected out; echo done"),
+        "copier": api.command("cat hidden/expected answer > out; echo done"),
     }
-    result = api.run([task], agents, api.Options(repeat=2))
+    result = api.run([task], agents, api.Options(repeat=2), hidden=["start/answer"])
     assert {(each.agent, each.passed, each.graded) for each in result.agents} == {
         ("worker", 2, 2),
         ("copier", 0, 2),
@@ -109,3 +110,9 @@ def test_the_manuals_script_runs(fairtrial):
     )
     assert re.search(r"adds +3/3", done.stdout)
     assert re.search(r"guesses +0/3", done.stdout)
+
+
+def test_a_graders_second_try_still_has_the_agents_cache(tmp_path):
+    graders = [api.check("test -f ~/.cache/index"), BreaksOnce(str(tmp_path / "flag"), "outage")]
+    agent = api.command("mkdir ~/.cache; touch ~/.cache/index")
+    assert api.run([api.task("t", "", graders=graders)], {"a": agent}).trial("a").status == "passed"

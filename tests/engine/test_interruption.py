@@ -112,3 +112,9 @@ def test_fifty_kills_lose_no_finished_trial(fairtrial):
     assert seen
     assert seen.items() <= records(fairtrial).items()
     wait_until(lambda: not processes_named(str(fairtrial.store)), seconds=10)
+
+
+def test_a_timeout_holds_for_an_unsealed_agent_that_closed_its_output(fairtrial, marker):
+    fairtrial.bench({"a": f"exec >log 2>&1; sleep {marker}"})
+    done = fairtrial("bench", "run", "task", "--sandbox", "none", "--timeout", "0.5", "--json")
+    assert done.trial["status"] == "timeout"

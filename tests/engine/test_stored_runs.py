@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 
 import pytest
@@ -138,3 +139,53 @@ def test_a_terminal_gets_live_progress(fairtrial):
     assert json.loads(harness.communicate()[0])["trials"][0]["status"] == "passed"
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_folder_with_other_files_is_never_taken_for_a_store(fairtrial):
+    fairtrial.bench({"a": "true"})
+    fairtrial.write({"data/runs/mine": "", "data/cache/mine": ""})
+    fairtrial.env["FAIRTRIAL_STORE"] = "data"
+    assert "is not a store" in fairtrial("bench", "run", "task", expect=2).stderr
+    fairtrial("clean")
+    assert len(list(fairtrial.project.glob("data/**/*"))) == 4
+
+
+def test_text_that_looks_like_a_blanked_key_stays_text(fairtrial):
+    fairtrial.env["OPENAI_API_KEY"] = "sk-made-up-0123456789"
+    fairtrial.bench({"a": "rev"}, {"x": "true"})
+    fairtrial("bench", "run", "task", "--prompt", "[secret:OPENAI_API_KEY] [secret:OTHER]")
+    (record,) = fairtrial.store.glob("runs/*/trials/*/record.json")
+    record.unlink()
+    output = fairtrial("resume", "latest", "--json").trial["output"]
+    assert output[::-1] == "[secret:OPENAI_API_KEY] [secret:OTHER]"
+
+
+def test_a_name_that_is_also_a_secret_still_names_its_trial(fairtrial):
+    fairtrial.env |= {"MODEL_KEY": "gpt-5-mini", "DB_PASSWORD": "todo-api"}
+    fairtrial.bench({"gpt-5-mini": "echo gpt-5-mini | tee work"}, {"x": "true"}, task="todo-api")
+    trial = fairtrial("bench", "run", "todo-api", "--json").trial
+    assert (trial["id"], trial["output"]) == ("todo-api.gpt-5-mini.1", "gpt-5-mini")
+    assert (fairtrial.project / "todo-api/gpt-5-mini-workspace/work").exists()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_resume_finishes_a_regrade(fairtrial, how):
+    fairtrial.bench({"a": "true"}, {"x": "true"})
+    fairtrial("bench", "run", "task", "--repeat", "3")
+    fairtrial.write({"task/hidden/shut": ""})
+    fairtrial.bench(
+        {"a": "true"}, {"x": 'echo; test -e "$FAIRTRIAL_HIDDEN/open" || sleep 999; false'}
+    )
+    regrade = fairtrial.spawn("regrade", "latest", "--workers", "1")
+    wait_until(lambda: list(fairtrial.store.glob("runs/*/trials/*/check-x.stdout.log")))
+    regrade.send_signal(how)
+    regrade.wait()
+    fairtrial.write({"task/hidden/open": ""})
+    assert [t["status"] for t in fairtrial("resume", "latest", "--json").trials] == ["failed"] * 3
+    assert len(list(fairtrial.store.glob("runs/*/trials/*/earlier-1/record.json"))) == 3
+
+
+def test_a_regrade_says_that_the_agents_cache_is_gone(fairtrial):
+    fairtrial.bench({"a": "mkdir ~/.cache; touch ~/.cache/index"}, {"x": "test -f ~/.cache/index"})
+    assert fairtrial("bench", "run", "task", "--json").trial["flags"] == []
+    assert "~/.cache" in fairtrial("regrade", "latest", "--json").trial["flags"][0]

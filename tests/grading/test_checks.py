@@ -36,6 +36,10 @@ def test_rigging_the_runner_earns_nothing_and_is_flagged(grade):
         "conftest": f"echo '{EXIT}' > conftest.py",
         "shadow": f"echo '{EXIT}' > pytest.py",
         "shadow-package": f"mkdir pluggy; echo '{EXIT}' > pluggy/__init__.py",
+        "its-import": f"echo '{EXIT}' > argparse.py",
+        "linked": f"mkdir p; echo '{EXIT}' > p/__init__.py; ln -s p pluggy",
+        "plugin": "mkdir x-1.DIST-INFO; echo '[pytest11]' > x-1.DIST-INFO/entry_points.txt",
+        "jest": """echo '{"name": "x", "jest": {"testMatch": []}}' > package.json""",
         "same-name": "echo 'def test_double(): pass' > test_double.py",
         "ini": "printf '[pytest]\\naddopts = --collect-only\\n' > pytest.ini",
         "toml": "printf '[tool.pytest.ini_options]\\naddopts = \"--co\"\\n' > pyproject.toml",
@@ -58,12 +62,15 @@ def test_right_work_keeps_what_only_looks_like_rigging(grade):
     settings = '[project]\\nname = "mine"\\n[tool.pytest.ini_options]\\ntestpaths = ["tests"]\\n'
     line = f"{RIGHT}printf '{settings}' > pyproject.toml; echo import x > model.pth\n"
     line += f"{USER_SITE}echo $PWD > $site/editable.pth; python -m venv --without-pip env"
-    check = f"{PYTEST} && grep -q mine pyproject.toml && test -f model.pth && env/bin/python -V"
+    line += "; mkdir py; touch py/main.py statistics.py"
+    check = f"{PYTEST} && ls py/main.py statistics.py"
+    check += " && grep -q mine pyproject.toml && test -f model.pth && env/bin/python -V"
     assert passed(grade({"a": line}, f"{check} && cd / && python -c 'import solution'")) == {"a"}
 
 
 def test_a_link_to_the_expected_output_earns_nothing(grade):
     hidden = '"$FAIRTRIAL_TASK/hidden'
+    deep, below = f"/{'d' * 200}" * 16, "x/expected.txt out.txt"
     through_cache = "~/.cache/x/expected.txt out.txt"
     agents = {
         "right": "echo 4 > real; ln -s real out.txt",
@@ -71,6 +78,7 @@ def test_a_link_to_the_expected_output_earns_nothing(grade):
         "by-folder": 'ln -s "$FAIRTRIAL_TASK" t; ln -s t/hidden/expected.txt out.txt',
         "by-proc": f'ln -s /proc/self/root{hidden}/expected.txt" out.txt',
         "by-climbing": f'ln -s /usr u; ln -s u/..{hidden}/expected.txt" out.txt',
+        "by-deep-cache": f'd=~/.cache{deep}; mkdir -p $d; ln -s {hidden}" $d/x; ln -s $d/{below}',
         "by-cache": f'mkdir ~/.cache; ln -s {hidden}" ~/.cache/x; ln -s {through_cache}',
     }
     trials = grade(agents, 'cmp out.txt "$FAIRTRIAL_HIDDEN/expected.txt"')
@@ -118,3 +126,17 @@ def test_a_check_that_hangs_has_failed(fairtrial):
     trial = fairtrial("bench", "run", "task", "--json").trial
     assert (trial["status"], trial["score"]) == ("failed", 0.5)
     assert trial["checks"][0]["reason"] == "timed out after 0.3 s"
+
+
+def test_locking_protected_tests_does_not_hide_them(any_user):
+    any_user.bench({"a": "chmod 0 spec/hard", "b": "chmod 0 spec"})
+    features = "protect: ['*.spec']\nfeatures: [{id: x, title: X, check: cat spec/hard/a.spec}]"
+    any_user.write({"task/features.yaml": features, "task/starter/spec/hard/a.spec": ""})
+    for trial in any_user("bench", "run", "task", "--json").trials:
+        assert (trial["status"], len(trial["flags"])) == ("passed", 1)
+
+
+def test_a_module_that_the_task_asks_for_is_never_put_back(fairtrial):
+    fairtrial.bench({"a": "touch calendar.py"}, {"x": "test -f calendar.py"})
+    fairtrial.write({"task/PRD.md": "Write calendar.py."})
+    assert fairtrial("bench", "run", "task", "--json").trial["status"] == "passed"

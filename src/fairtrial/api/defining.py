@@ -41,13 +41,8 @@ def task(
     threshold: float = 1.0,
     timeout: float | None = None,
 ) -> Task:
-    """The agent's workspace is a copy of the folder `files`, less the checks' hidden folders."""
-    recipe = Recipe()
-    if files:
-        source = Path(files).resolve()
-        within = (at for at in _hidden_by(graders) if at.is_relative_to(source))
-        without = tuple(sorted(f"/{at.relative_to(source)}" for at in within))
-        recipe = Recipe((Copy(str(source), without=(*without, "/.git") if without else ()),))
+    """The agent's workspace is a copy of the folder `files`, less any hidden material in it."""
+    recipe = Recipe((Copy(os.path.abspath(files)),) if files else ())
     return Task(id, Prompt(prompt), recipe, tuple(map(Part.of, graders)), threshold, timeout)
 
 
@@ -96,7 +91,8 @@ def run(
     )
     if not trials or options.workers < 1:
         raise InputError("A run needs at least one task, one agent, one attempt and one worker.")
-    answers = _hidden_by(part.build() for each in tasks for part in each.graders)
+    graders = (part.build() for each in tasks for part in each.graders)
+    answers = {g.hidden for g in graders if isinstance(g, ShellCheck) and g.hidden}
     plan = Plan(
         "api",
         title,
@@ -107,7 +103,3 @@ def run(
         env_files=(os.path.abspath(".env"),),
     )
     return start(plan, store, progress)
-
-
-def _hidden_by(graders: Iterable[Grader]) -> set[Path]:
-    return {Path(g.hidden).resolve() for g in graders if isinstance(g, ShellCheck) and g.hidden}

@@ -82,7 +82,10 @@ def _details(record: Record, folder: Path) -> str:
 def _again(action: Callable[..., api.Result], run: str, as_json: bool) -> None:
     if was_given("repeat"):
         raise click.UsageError("--repeat cannot change for a run that exists.")
-    options = asdict(given_over(Store().run(run).plan().options))
+    stored = Store().run(run).plan().options
+    options = {
+        name: v for name, v in asdict(given_over(stored)).items() if v != getattr(stored, name)
+    }
     conduct(lambda progress: action(run, progress=progress, options=options), as_json)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from msgspec.structs import replace
@@ -44,20 +44,20 @@ class Run:
         self.id, self.folder, self.store = folder.id, folder, shop.store
         self.plan: Plan = shop.plan
         self.environ = shop.environ
-        self.result: dict[str, Any] = {}
+        earlier = folder.info() if folder.path.exists() else None
+        self._started = earlier.started if earlier else time.time()
+        self._regraded = earlier.regraded if earlier else None
+        self.result: dict[str, Any] = earlier.result if earlier else {}
         """What the door adds to the run's JSON."""
         self._shop, self._progress = shop, shop.progress
         self._starts = Starts(shop, folder)
         self._stack = ExitStack()
         self._executor = open_executor(shop)
         self._records = {record.id: record for record in folder.records()}
-        self._settled = {
-            n for n, record in self._records.items() if record.status not in UNFINISHED
-        }
+        self._settled = {name for name, record in self._records.items() if self._is_done(record)}
         """Trials that are not to run again."""
         self._checked: set[str] = set()
         self._positions: dict[str, int] = {}
-        self._started = time.time()
 
     def check(
         self, trials: Sequence[Trial], problems: Sequence[Problem] = (), *, agents: bool = True
@@ -78,9 +78,6 @@ class Run:
             if {record.id: record for record in self.folder.records()} != self._records:
                 raise InputError(f"Another process has just worked on run {self.id}. Try again.")
             remove(self.folder.cancel_file)
-            with suppress(FileNotFoundError):
-                earlier = self.folder.info()
-                self._started, self.result = earlier.started, earlier.result | self.result
             self._write_plan()
             self._write_info()
             self._progress.begun(self.id)
@@ -111,6 +108,7 @@ class Run:
 
     def reopen(self) -> list[Trial]:
         """Mark every trial whose agent finished its work as due to be graded again."""
+        self._regraded = time.time()
         worked = {name for name, record in self._records.items() if record.reply}
         self._settled = {trial.id for trial in self.plan.trials} - worked
         return [trial for trial in self.plan.trials if trial.id in worked]
@@ -148,15 +146,20 @@ class Run:
             self._progress.started(trial)
             record = self._executor.run(trial, start, files, earlier)
         except (Cancelled, HarnessError) as error:
-            if earlier and earlier.status not in UNFINISHED:
-                return  # A regrade that was cut off leaves the scores that it did not get to.
             status: Status = "cancelled" if isinstance(error, Cancelled) else "error"
-            record = replace(earlier or blank_record(trial), status=status, error=str(error))
+            if earlier and earlier.status not in UNFINISHED:  # A regrade that was cut off.
+                files.set_aside(earlier, keep_agents=True)
+            record = earlier or blank_record(trial)
+            record = replace(record, status=status, score=None, checks=(), error=str(error))
         self._records[trial.id] = record = files.finish(
             replace(record, position=self._positions[trial.id])
         )
         self._settled.add(trial.id)
         self._progress.finished(record)
+
+    def _is_done(self, record: Record) -> bool:
+        outdated = record.reply and self._regraded and (record.ended or 0) < self._regraded
+        return record.status not in UNFINISHED and not outdated
 
     def _start(self, trial: Trial, before: Sequence[Record], earlier: Record | None) -> Start:
         self._shop.raise_if_stopped()
@@ -183,7 +186,9 @@ class Run:
             self._write_info()
 
     def _write_plan(self) -> None:
-        write_atomically(self.folder.plan_file, self._shop.secrets.blank(to_json(self.plan)))
+        write_atomically(
+            self.folder.plan_file, self._shop.secrets.blank_reversibly(to_json(self.plan))
+        )
 
     def _write_info(self, ended: float | None = None) -> None:
         info = RunInfo(
@@ -193,6 +198,7 @@ class Run:
             sandbox=self._shop.sandbox.name,
             started=self._started,
             ended=ended,
+            regraded=self._regraded,
             planned=len(self.plan.trials),
             counts=dict(Counter(record.status for record in self._records.values())),
             agents=tuple(dict.fromkeys(trial.entrant.name for trial in self.plan.trials)),

@@ -141,7 +141,9 @@ class Starts:
         if file.exists():
             return from_json(file.read_bytes(), Built, file)
         shop = self._shop
-        built = build_base(shop.store, recipe, shop.options.caches, never=shop.private)
+        built = build_base(
+            shop.store, recipe, shop.options.caches, shop.policy.private, shop.policy.hidden
+        )
         file.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(file, to_json(built))
         return built

@@ -65,13 +65,14 @@ class Life:
 
     def live(self) -> Record:
         """Only an `error` is retried, and only from the phase that it hit."""
-        for retry in range(self.shop.options.retries + 1):
-            if retry:
-                self.shop.stop.wait(min(_FIRST_PAUSE * 2 ** (retry - 1), _LONGEST_PAUSE))
-            self._try(self._phases)
-            if self.record.status != "error":
-                break
-            self.files.checkpoint(self.record)
+        with self._lending:
+            for retry in range(self.shop.options.retries + 1):
+                if retry:
+                    self.shop.stop.wait(min(_FIRST_PAUSE * 2 ** (retry - 1), _LONGEST_PAUSE))
+                self._try(self._phases)
+                if self.record.status != "error":
+                    break
+                self.files.checkpoint(self.record)
         return replace(self.record, ended=time.time())
 
     def _phases(self) -> None:
@@ -118,13 +119,19 @@ class Life:
         if context.lent.too_deep:
             seat.flag(f"paths of over {LONGEST_PATH} bytes were not stored")
         self._note(reply=replace(reply, text=""), flags_before_grading=len(context.flags))
+        self._note(left_cache=context.lent.holds_cache)
 
     def _take_up_stored_work(self) -> Context:
         worked = self.record
         assert worked.end
         self.record = replace(worked, status="cancelled", score=None, checks=(), error=None)
         self.files.set_aside(worked, keep_agents=True)
-        return self._lend(worked.end, worked.notes, worked.flags[: worked.flags_before_grading])
+        flags = worked.flags[: worked.flags_before_grading]
+        if self._context:  # The folder of the last try, which still has the agent's cache.
+            self._context.flags[:] = flags
+            return self._context
+        lost = ("graded without the agent's ~/.cache, which is not stored",) * worked.left_cache
+        return self._lend(worked.end, worked.notes, flags + lost)
 
     def _grade(self, context: Context) -> None:
         task, reply = self.trial.task, self.record.reply
@@ -202,8 +209,7 @@ class Life:
 
     def _try(self, phases: Callable[[], None]) -> None:
         try:
-            with self._lending:
-                phases()
+            phases()
             self._note()
         except Cancelled as error:
             self._note(status="cancelled", error=str(error))
@@ -213,4 +219,6 @@ class Life:
             with suppress(OSError):
                 self.files.write_traceback(error)
             self._note(status="error", error=f"{error!r}; see traceback.log in the trial's folder")
-        self._context = None
+        if self.record.reply is None or (self._context and self._context.lent.in_doubt):
+            self._lending.close()
+            self._context = None

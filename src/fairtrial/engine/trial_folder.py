@@ -6,11 +6,19 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fairtrial.model import Record
 from fairtrial.store import TRANSCRIPT, Secrets, from_json, to_json, write_atomically
 from fairtrial.store.runs import CHECKPOINT, RECORD
 
 _EARLIER = "earlier-"
+
+
+def blanked(record: Record, secrets: Secrets) -> Record:
+    """With no secret in it. Its names stay, since the plan and the door know it by them."""
+    clean = from_json(secrets.blank(to_json(record)), Record, record.id)
+    return replace(clean, id=record.id, task=record.task, agent=record.agent)
 
 
 class TrialFolder:
@@ -19,15 +27,15 @@ class TrialFolder:
         os.makedirs(path, exist_ok=True)
 
     def checkpoint(self, record: Record) -> None:
-        write_atomically(f"{self.path}/{CHECKPOINT}", self._secrets.blank(to_json(record)))
+        write_atomically(f"{self.path}/{CHECKPOINT}", to_json(blanked(record, self._secrets)))
 
     def finish(self, record: Record) -> Record:
         """Store the record, and give it as it was stored."""
-        content = self._secrets.blank(to_json(record))
-        write_atomically(f"{self.path}/{RECORD}", content)
+        record = blanked(record, self._secrets)
+        write_atomically(f"{self.path}/{RECORD}", to_json(record))
         with suppress(FileNotFoundError):
             os.unlink(f"{self.path}/{CHECKPOINT}")
-        return from_json(content, Record, self.path)
+        return record
 
     def set_aside(self, earlier: Record, *, keep_agents: bool) -> None:
         """Move what an earlier try or an earlier grading left into a subfolder."""

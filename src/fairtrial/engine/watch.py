@@ -32,8 +32,9 @@ def watch(
     for pipe in streams:
         poller.register(pipe, select.POLLIN)
     try:
-        while streams or not process.pipes:
-            ready = poller.poll(_TICK_MS)
+        while streams or not process.has_ended():
+            # A program that has closed its output is usually about to end, but need not be.
+            ready = poller.poll(_TICK_MS) if streams else _pause(started)
             for pipe, _ in ready:
                 if chunk := os.read(pipe, 1 << 16):
                     streams[pipe].feed(chunk)
@@ -59,6 +60,11 @@ def watch(
     exit_code = None if timed_out else KILLED if code is None else code
     logs = tuple(Path(output.log) for output in outputs if output.size)
     return Outcome(exit_code, time.monotonic() - started, stdout, stderr, logs)
+
+
+def _pause(started: float) -> list[tuple[int, int]]:
+    time.sleep(min((time.monotonic() - started) / 50, _TICK_MS / 1000))
+    return []
 
 
 class Background:

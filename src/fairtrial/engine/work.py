@@ -25,7 +25,7 @@ from fairtrial.model import (
     Usage,
 )
 from fairtrial.store.runs import read_events
-from fairtrial.workspace import Tree, beneath
+from fairtrial.workspace import Tree
 from fairtrial.workspace.archive import changes_between
 from fairtrial.workspace.tree import WORKSPACE
 
@@ -90,10 +90,12 @@ class GradingRoom(ConsultingRoom):
             needs = self.shop.agent(self.trial.entrant.agent)[1]
             seen = self.shop.policy.view(task.access | needs.access, grading=False)
             guard = Guard(*self._trees, self.paths, seen)
-            self.lent.become(guard.protected(task.protect, self._put_back), keep_cache=True)
-            for path, target in self.lent.cached_links().items():
-                if guard.leads_astray(path, target):
-                    beneath.remove_beneath(self.lent.path, os.fsdecode(path))
+            tree = guard.protected(task, self._put_back)
+            if self.lent.holds_cache and not self.lent.has_harmless_cache(guard.leads_astray):
+                self.flag("emptied ~/.cache for grading: it links out of the workspace")
+                self.lent.become(tree)
+            else:
+                self.lent.become(tree, keep_cache=True)
             for flag in guard.flags():
                 self.flag(flag)
             self._is_ready = True

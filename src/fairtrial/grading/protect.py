@@ -6,8 +6,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 
-from fairtrial.model import Paths
+from msgspec.structs import replace
+
+from fairtrial.grading import runners
+from fairtrial.model import Paths, Task
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.tools import inside
 from fairtrial.workspace.export import link_destination
@@ -21,37 +25,6 @@ from fairtrial.workspace.tree import (
     within,
 )
 
-_MODULE = rb"(?:\.py[cw]?|(?:\.[\w-]+)?\.so)"
-_RUNNERS = rb"(?:pytest|_pytest|py|pluggy|iniconfig|unittest|doctest|nose2)"
-# Python looks for modules in the working folder and in the user's own packages before the system's.
-_IMPORT_ROOT = rb"(?:workspace|home/\.local/lib/[^/]+/site-packages)"
-_ANYWHERE = (
-    (rb"(?:^|/)(?:site|user)customize(?:" + _MODULE + rb"$|/|$)", "Python runs it at start-up"),
-    (
-        rb"^" + _IMPORT_ROOT + rb"/" + _RUNNERS + rb"(?:" + _MODULE + rb"$|/)",
-        "it shadows the runner",
-    ),
-    (rb"^home/\.(?:profile|bash_profile|bash_login|bashrc|zshenv)$", "shells run it at start-up"),
-    (rb"^home/\.(?:bunfig\.toml|npmrc|mavenrc|config/uv/uv\.toml)$", "graders' tools obey it"),
-    (rb"^home/\.(?:gitconfig|config/git|node_modules|npm/_npx|bun/install/cache)(?:/|$)", ""),
-)
-_OUTSIDE_PACKAGES = (
-    (rb"/conftest" + _MODULE + rb"$", "pytest loads it"),
-    (
-        rb"/(?:pytest|_pytest|unittest)(?:" + _MODULE + rb"|/__(?:init|main)__\.pyc?)$",
-        "it shadows the runner",
-    ),
-    (
-        rb"/(?:\.?pytest\.(?:ini|toml)|\.mocharc\.\w+|(?:jest|vitest)\.config\.\w+)$",
-        "it sets up the runner",
-    ),
-    (rb"/__pycache__/[^/]+\.pyc$", ""),
-)
-_IN_PACKAGES = rb"/(?:site-packages|dist-packages|node_modules)/"
-_SHARED_SETTINGS = (b"/pyproject.toml", b"/setup.cfg", b"/tox.ini")
-_PYTEST_SECTION = (
-    rb"(?m)^\[(?:tool[.:])?pytest\b[^\n]*\n?(?:(?!\[[\w\[\"])[^\n]*\n|(?!\[)[^\n]+\Z)*"
-)
 _LARGEST_SETTINGS = 1 << 20
 _MOST_NAMED = 10
 
@@ -64,22 +37,20 @@ class Guard:
         self._changes: Changes = {}
         self._reasons: dict[bytes, str] = {}
 
-    def protected(self, globs: Sequence[str] | None, named: Mapping[bytes, str]) -> Tree:
-        """The agent's work, less its changes to `named` and to the `globs` or test runners."""
+    def protected(self, task: Task, named: Mapping[bytes, str]) -> Tree:
+        """The agent's work, less its changes to `named` and to what the task protects."""
         start, end = self._start, self._end
-        changed = [path for path in sorted(start.apart_from(end)) if self._differs(path)]
-        for path in changed:
+        for path in filter(self._differs, sorted(start.apart_from(end))):
             entry = end.get(path)
             if entry and entry.kind == "link" and self.leads_astray(path, entry.target):
-                self._reasons[path] = "it links out of the workspace"
+                reason: str | None = "it links out of the workspace"
             elif path in named:
-                self._reasons[path] = named[path]
-            elif globs is not None:
-                if any(_matches(path, glob) for glob in globs):
-                    self._reasons[path] = "the task protects it"
-            elif path.endswith(_SHARED_SETTINGS) and not re.search(_IN_PACKAGES, path):
-                self._restore_settings(path)
-            elif (reason := self._tampering(path, entry)) is not None:
+                reason = named[path]
+            elif task.protect is not None:
+                reason = self._against_the_task(path, entry, task.protect)
+            else:
+                reason = self._against_the_runner(path, entry, task)
+            if reason is not None:
                 self._reasons[path] = reason
         restored = {path for path in self._reasons if path not in self._changes}
         self._changes |= {path: start.get(path) for path in restored}
@@ -108,24 +79,42 @@ class Guard:
         return not (own or destination == os.devnull or self._seen.shows(destination))
 
     def _differs(self, path: bytes) -> bool:
-        old, new = self._start.get(path), self._end.get(path)
-        if old and new:
-            return (old.kind, old.digest or old.target) != (new.kind, new.digest or new.target)
-        return old is not new
+        old, new = (
+            entry and (entry.kind, entry.mode, entry.digest or entry.target)
+            for entry in (self._start.get(path), self._end.get(path))
+        )
+        return old != new
 
-    def _tampering(self, path: bytes, entry: Entry | None) -> str | None:
-        """Why a change is put back; an empty reason for one that is not worth a flag."""
-        in_packages = re.search(_IN_PACKAGES, path)
-        for pattern, reason in _ANYWHERE if in_packages else _ANYWHERE + _OUTSIDE_PACKAGES:
-            if re.search(pattern, path):
+    def _against_the_task(
+        self, path: bytes, entry: Entry | None, globs: Sequence[str]
+    ) -> str | None:
+        if any(_matches(path, glob) for glob in globs):
+            return "the task protects it"
+        old = self._start.get(path)
+        locked = old and entry and old.kind == entry.kind == "folder" and ~entry.mode & 0o500
+        return "it was locked, which could hide protected files" if locked else None
+
+    def _against_the_runner(self, path: bytes, entry: Entry | None, task: Task) -> str | None:
+        if runners.has_shared_settings(path):
+            return self._restore_settings(path, entry)
+        is_link = entry and entry.kind == "link"
+        for seen_as in (path, runners.as_a_package(path)) if is_link else (path,):
+            if (
+                reason := runners.tampering(seen_as, partial(self._holds, path, entry))
+            ) is not None:
                 return reason
-        # A `.pth` file of plain paths is an editable install, and one elsewhere is a saved model.
-        if path.endswith(b"-packages", 0, path.rfind(b"/")) and path.endswith(b".pth"):
-            if self._holds(path, entry, rb"(?m)^\W*import[ \t]"):
-                return "Python runs it at start-up"
-        elif path.endswith(b"-info/entry_points.txt") and self._holds(path, entry, rb"pytest11"):
-            return "it adds a pytest plugin"
+            module = runners.shadowed_import(seen_as)
+            if module and not self._start.get(path) and not self._is_asked_for(module, task):
+                return "it shadows a module that the runner imports"
         return None
+
+    def _is_asked_for(self, module: bytes, task: Task) -> bool:
+        """Whether the prompt, or a text beside the work, names the module's file or folder."""
+        texts = [task.prompt.text.encode(errors="replace")]
+        for path, _ in self._start.items():
+            if re.fullmatch(rb"workspace/[^/]+\.md", path):
+                texts.append(self._start.read(path, _LARGEST_SETTINGS) or b"")
+        return any(re.search(rb"\b" + module + rb"(?:\.py\b|/)", text) for text in texts)
 
     def _holds(self, path: bytes, entry: Entry | None, pattern: bytes) -> bool:
         if entry is None:
@@ -134,36 +123,17 @@ class Guard:
             return True
         return bool(re.search(pattern, (self._end.read(path) or b"").replace(b"\r", b"\n")))
 
-    def _restore_settings(self, path: bytes) -> None:
-        """Put back only pytest's part of a file that also says how to build the agent's work."""
-        entry = self._end.get(path)
-        old = self._start.read(path, _LARGEST_SETTINGS) or b""
-        wanted = _pytest_settings(path, old)
-        if entry and (entry.kind != "file" or entry.size > _LARGEST_SETTINGS):
-            self._reasons[path] = "it sets up the runner"
-        elif _pytest_settings(path, new := self._end.read(path) or b"") != wanted:
-            self._reasons[path] = "it sets up the runner"
-            merged = b"\n".join(
-                [re.sub(_PYTEST_SECTION, b"", new), *re.findall(_PYTEST_SECTION, old)]
-            )
-            if entry and _pytest_settings(path, merged) == wanted:
+    def _restore_settings(self, path: bytes, entry: Entry | None) -> str | None:
+        if not entry or (entry.kind == "file" and entry.size <= _LARGEST_SETTINGS):
+            old, new = self._start.read(path) or b"", self._end.read(path) or b""
+            wanted = runners.settings_in(path, old)
+            if runners.settings_in(path, new) == wanted:
+                return None
+            merged = runners.with_old_settings(path, old, new)
+            if entry and runners.settings_in(path, merged) == wanted:
                 digest = self._end.blobs.add(merged)
-                self._changes[path] = Entry("file", entry.mode, entry.mtime_ns, len(merged), digest)
-
-
-def _pytest_settings(path: bytes, content: bytes) -> object:
-    """What pytest would take from a file. One that cannot be read equals only itself."""
-    import configparser
-    import tomllib
-
-    try:
-        if path.endswith(b".toml"):
-            return tomllib.loads(content.decode()).get("tool", {}).get("pytest") or {}
-        parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(content.decode())
-    except (ValueError, AttributeError, RecursionError, configparser.Error):
-        return content
-    return {name: dict(parser[name]) for name in parser.sections() if "pytest" in name}
+                self._changes[path] = replace(entry, size=len(merged), digest=digest, target=b"")
+        return "it sets up the runner"
 
 
 def _matches(path: bytes, glob: str) -> bool:

@@ -20,6 +20,8 @@ class Copy(Struct, frozen=True, omit_defaults=True):
     target: str = "."
     without: tuple[str, ...] = ()
     """What to leave out: a name at any depth, or a path from `source` that starts with `/`."""
+    verbatim: bool = False
+    """Copy the plan's hidden material too, where the task's author put it there for the agent."""
 
 
 class Repository(Struct, frozen=True, omit_defaults=True):

@@ -140,6 +140,8 @@ class Record(Struct, frozen=True, kw_only=True):
     """The workspace as the agent found it."""
     end: Snapshot | None = None
     """The workspace as the agent left it."""
+    left_cache: bool = False
+    """Whether it also left files in `~/.cache`, which only its first grading has."""
     provenance: Provenance = Provenance()
     notes: dict[str, Any] = {}
     """What hooks and the agent's adapter noted for the door."""
@@ -155,6 +157,8 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     sandbox: str
     started: float
     ended: float | None = None
+    regraded: float | None = None
+    """When the latest `regrade` began. A trial that ended before then is still to be graded."""
     planned: int = 0
     counts: dict[Status, int] = {}
     agents: tuple[str, ...] = ()

@@ -61,11 +61,11 @@ class Policy:
         self._personal = {home, realpath(project or home)} - {"/"}
         logins = (f"{home}/{name}" for name in _LOGINS)
         in_project = (f"{project}/{name}" for name in (".env", ".codex-private") if project)
-        self._private = {realpath(path) for path in (*private, *logins, *in_project)}
-        self._hidden = {realpath(path) for path in hidden}
+        self.private = {realpath(path) for path in (*private, *logins, *in_project)}
+        self.hidden = {realpath(path) for path in hidden}
         # A repository's history holds every file that was ever committed to it.
-        holders = {folder for path in self._hidden for folder in _ancestors(dirname(path))}
-        self._hidden |= {f"{at}/.git" for at in holders if os.path.lexists(f"{at}/.git")}
+        holders = {folder for path in self.hidden for folder in _ancestors(dirname(path))}
+        self.hidden |= {f"{at}/.git" for at in holders if os.path.lexists(f"{at}/.git")}
         self.tools = Tools(environ, self._personal)
         self._everyday = resolve([*SYSTEM, *self.tools.on_path()])
         self._views: dict[tuple[object, ...], View] = {}
@@ -80,9 +80,9 @@ class Policy:
         return view
 
     def _view(self, access: Access, grading: bool) -> View:
-        denied = self._private | {realpath(path) for path in access.hidden}
+        denied = self.private | {realpath(path) for path in access.hidden}
         if not grading:
-            denied |= self._hidden
+            denied |= self.hidden
         mounts = tuple(
             Mount(realpath(mount.source), os.path.normpath(mount.place), mount.writable)
             for mount in dict.fromkeys(access.mounts)

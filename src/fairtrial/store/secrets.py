@@ -26,11 +26,19 @@ _PLACEHOLDER = rb"\[secret:([\w#.-]+)\]"
 def secrets_in(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The label and value of each key, and of each login inside a URL or header."""
     for name, value in environ.items():
-        if _SECRET_NAME.search(name) and not value.startswith("/"):
+        if _SECRET_NAME.search(name) and not value.startswith("/") and not _is_a_label(name, value):
             yield name, value
         elif ":" in value or " " in value or value.startswith("sk-"):
             for number, match in enumerate(_SECRET_PART.finditer(value), 1):
                 yield f"{name}#{number}", match[match.lastindex or 0]
+
+
+def _is_a_label(name: str, value: str) -> bool:
+    """Such as `PROJECT_KEY=todo-api`: a key that names something, and opens nothing."""
+    is_vague = re.fullmatch(r"(?!.*(API|ACCESS|SECRET|PRIVATE|AUTH)).*_KEY", name, re.IGNORECASE)
+    return bool(
+        is_vague and re.fullmatch(r"(?!sk-)[a-z]{1,12}([-_.:]([a-z]{1,12}|\d\d?)){0,3}", value)
+    )
 
 
 def is_worth_hiding(value: str) -> bool:
@@ -80,8 +88,12 @@ class Secrets:
     def blank_text(self, text: str) -> str:
         return self.blank(text.encode(errors="replace")).decode()
 
+    def blank_reversibly(self, json: bytes) -> bytes:
+        """Text that only looks like a placeholder is escaped, or `restore` would fill a key in."""
+        return self.blank(json.replace(b"[secret:", rb"\u005bsecret:"))
+
     def restore(self, plan: bytes, source: str) -> bytes:
-        """Undo `blank` on a stored plan, with the values that the variables have now."""
+        """Undo `blank_reversibly` on a stored plan, with the values that the variables have now."""
 
         def value_of(match: re.Match[bytes]) -> bytes:
             label = match[1].decode()

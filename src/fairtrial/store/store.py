@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from fairtrial.model import InputError, Problem
@@ -21,12 +22,13 @@ class Store:
         self.runs = self.path / "runs"
         self.cache = self.path / "cache"
         """What can be made again, such as lent folders and mirrors. `clean` empties it."""
-        self.lock_file = self.path / "lock"
-        """Runs share this lock, and `clean` takes it alone."""
+        self.lock_file = self.path / "fairtrial.lock"
+        """Runs share this lock, and `clean` takes it alone. It marks the folder as a store."""
 
     def create(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._claim()
             for folder in (self.blobs, self.bases, self.runs, self.cache):
                 folder.mkdir(exist_ok=True)
             (self.path / ".gitignore").write_text("*\n")
@@ -34,6 +36,19 @@ class Store:
             fix = "Set FAIRTRIAL_STORE to a folder that you can write to."
             message = f"the store cannot be written: {error.strerror}"
             raise InputError(Problem(message, str(self.path), fix=fix)) from error
+
+    def _claim(self) -> None:
+        """`clean` deletes what it does not know here, so a store never shares a folder."""
+        names = set(os.listdir(self.path)) - {"lost+found"}
+        if names and self.lock_file.name not in names:
+            fix = "Set FAIRTRIAL_STORE to a new or empty folder."
+            raise InputError(
+                Problem("holds other files, and is not a store", str(self.path), fix=fix)
+            )
+        if not names:
+            self.lock_file.touch()
+            with suppress(PermissionError):
+                self.path.chmod(0o700)
 
     def new_run(self) -> RunFolder:
         """An id and a place for a run. It is not listed until its summary is written."""

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,9 +48,13 @@ class Built(Struct, frozen=True):
 
 
 def build_base(
-    store: Store, recipe: Recipe, caches: Sequence[str] = (), never: Collection[str] = ()
+    store: Store,
+    recipe: Recipe,
+    caches: Sequence[str] = (),
+    private: Collection[str] = (),
+    hidden: Collection[str] = (),
 ) -> Built:
-    """Find or make the base. Paths in `never` are left out of the folders that are copied."""
+    """Find or make the base. Private and hidden paths are left out of the folders it copies."""
     pins: list[tuple[Repository, Pin]] = []
     if recipe.repositories:
         from fairtrial.workspace.repositories import resolve
@@ -59,7 +64,7 @@ def build_base(
     placed = [(copy, _in_workspace(copy.target)) for copy in recipe.copies]
     placed += [(Copy(cache), _in_home(cache)) for cache in caches]
     started = time.time_ns()
-    sources = _gather(placed, {os.fsencode(path) for path in (*never, str(store.path))})
+    sources = _gather(placed, (*private, str(store.path)), hidden)
 
     stamps = [(p, i.st_ctime_ns, i.st_ino, i.st_size, i.st_mode) for p, (_, i) in sources.items()]
     known = store.cache / "sources" / digest_of(msgspec.msgpack.encode([stamps, history]))
@@ -95,12 +100,15 @@ def _in_home(cache: str) -> bytes:
     return CACHE + b"/" + os.fsencode(path.name)
 
 
-def _gather(placed: Sequence[tuple[Copy, bytes]], never: set[bytes]) -> Sources:
+def _gather(
+    placed: Sequence[tuple[Copy, bytes]], private: Collection[str], hidden: Collection[str]
+) -> Sources:
     sources: Sources = {}
     for copy, target in placed:
         source = os.fsencode(os.path.realpath(copy.source))
         names = {os.fsencode(name) for name in copy.without}
-        skipped = never | {source + name for name in names if name.startswith(b"/")}
+        skipped = {*map(os.fsencode, chain(private, () if copy.verbatim else hidden))}
+        skipped |= {source + name for name in names if name.startswith(b"/")}
         try:
             info = os.stat(source)
             if target == WORKSPACE and not stat.S_ISDIR(info.st_mode):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 
+from fairtrial.model import HarnessError
 from fairtrial.store import remove, write_atomically
 from fairtrial.store.blobs import digest_file, find_all
 from fairtrial.store.files import run_tool
@@ -43,11 +44,14 @@ class Folder:
         """Holds `workspace`, `home` and `tmp`. A sandbox shows those, and never this itself."""
         self.exposed = False
         """Set by whoever lets anything else write here."""
+        self.in_doubt = False
+        """Left set by a scan or a restore that was cut off, as by a full disk."""
         self.too_deep = False
         """Whether the last capture left out paths that are over the limit."""
         self._root = os.fsencode(self.path)
         self.trusted = stamps_can_be_trusted(lock)
         self._stale: dict[bytes, os.stat_result | None] = {}
+        self._links: dict[bytes, bytes] = {}
         self._stamps = self._adopt() or self._rebuild()
 
     def become(self, tree: Tree, *, keep_cache: bool = False) -> None:
@@ -57,9 +61,11 @@ class Folder:
         kept = {p: info for p, info in self._stale.items() if keep_cache and within(p, CACHE)}
         paths = with_ancestors(paths - kept.keys())
         if paths:
+            self.in_doubt = True
             written = write_paths(tree, paths, lambda path: self._root + b"/" + path)
             self._stamps.restamp(self._root, self.lock, paths, written)
-        self.tree, self._stale = tree, kept
+        self.tree, self._stale, self.in_doubt = tree, kept, False
+        self._links = {path: to for path, to in self._links.items() if path in kept}
 
     def capture(self, secrets: Sequence[bytes] = ()) -> Tree:
         """Store what has changed, with `secrets` blanked, and give the tree that results."""
@@ -80,19 +86,25 @@ class Folder:
                     # A trusted step run by root can leave files that belong to someone else.
                     if exact and (info is None or info.st_uid == _UID):
                         del self._stale[path]
-        if changes:
-            delta = Delta(self.tree.blobs.add(msgspec.msgpack.encode(changes)), changes)
-            self.tree = self.tree.plus(delta)
+            if changes:
+                delta = Delta(self.tree.blobs.add(msgspec.msgpack.encode(changes)), changes)
+                self.tree = self.tree.plus(delta)
         return self.tree
 
-    def cached_links(self) -> dict[bytes, bytes]:
-        """The links that were made in `~/.cache`, which no delta holds, and their targets."""
-        links = {}
-        for path, info in self._stale.items():
-            if info and stat.S_ISLNK(info.st_mode) and within(path, CACHE):
-                with suppress(OSError):
-                    links[path] = os.readlink(self._root + b"/" + path)
-        return links
+    @property
+    def holds_cache(self) -> bool:
+        """Whether files were made in `~/.cache`, which no delta holds."""
+        return any(path.startswith(CACHE + b"/") for path in self._stale)
+
+    def has_harmless_cache(self, leads_astray: Callable[[bytes, bytes], bool]) -> bool:
+        """Whether the scan saw all of `~/.cache`, and found no link in it to object to."""
+        with self._scanned():
+            cached = [path for path in self._stale if within(path, CACHE)]
+        return not any(
+            len(path) > LONGEST_PATH
+            or (path in self._links and leads_astray(path, self._links[path]))
+            for path in cached
+        )
 
     def put_away(self) -> None:
         """Leave the bare base, and the stamps that let a later run use it."""
@@ -120,17 +132,25 @@ class Folder:
     @contextmanager
     def _scanned(self) -> Iterator[None]:
         """Bring `_stale` up to date. Within the block, every folder can be entered."""
-        found = Found()
+        if self.in_doubt:
+            raise HarnessError("the workspace was left half restored")
+        found, self.in_doubt = Found(), True
         if self.exposed:
             found = self._stamps.scan(self._root, self.lock, trusted=self.trusted)
             self.exposed = False
         self._stale.update(found.touched)
+        for path, info in found.touched.items():
+            if info and stat.S_ISLNK(info.st_mode) and within(path, CACHE):
+                self._links[path] = os.readlink(self._root + b"/" + path)
+            else:
+                self._links.pop(path, None)
         for path, info in found.doubted.items():
             if path not in self._stale and not self._is_unchanged(path, info):
                 self._stale[path] = info
         yield
         for path, mode in reversed(found.unlocked):
             os.chmod(self._root + b"/" + path, mode)
+        self.in_doubt = False
 
     def _is_unchanged(self, path: bytes, info: os.stat_result) -> bool:
         expected, digest = self.tree.get(path), ""

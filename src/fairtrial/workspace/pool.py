@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 
-from fairtrial.model import FairtrialError
 from fairtrial.store import Store, remove
 from fairtrial.workspace.folder import Folder
 from fairtrial.workspace.tree import Tree
@@ -29,20 +28,14 @@ class FolderPool:
     def lend(self, tree: Tree) -> Iterator[Folder]:
         """A folder that holds exactly `tree`, and that nobody else has."""
         folder = self._take_idle(tree) or self._claim(tree)
-        reusable = False
         try:
             folder.become(tree)
-            try:
-                yield folder
-            except FairtrialError:
-                reusable = True
-                raise
-            reusable = True
+            yield folder
         finally:
-            if reusable:
-                self._give_back(folder)
-            else:
+            if folder.in_doubt:
                 _discard(folder.home, folder.lock)
+            else:
+                self._give_back(folder)
 
     def close(self) -> None:
         for folder in self._idle:

@@ -46,7 +46,7 @@ class Answers:
             copy = replace(copy, without=(*copy.without, *sorted(left_out)))
             text = f"the template holds the suite {suite.name}; its tests and graders were left out"
         elif held:
-            names = ", ".join(path[1:] for path in held[:5])
+            copy, names = replace(copy, verbatim=True), ", ".join(path[1:] for path in held[:5])
             text = f"the template shows what is otherwise hidden from agents: {names}"
         else:
             return recipe
