@@ -125,7 +125,10 @@ class Cluster:
         if self._shop.options.budget != Budget():
             self._shop.gateway.purse.catch_up(self._link.tell("look").spent)
         bases = {self._listing(each.base).digest: each.base for each in needed}
-        return _rebased(from_json(done.record, Record, done.worker), bases)
+        record = _rebased(from_json(done.record, Record, done.worker), bases)
+        # On the way even its names were blanked, if they held a key.
+        trial = order.trial
+        return replace(record, id=trial.id, task=trial.task.id, agent=trial.entrant.name)
 
     def _job(
         self, order: Order, so_far: Record, needed: list[Snapshot], transcript: Item | None

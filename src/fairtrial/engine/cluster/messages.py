@@ -16,7 +16,6 @@ T = TypeVar("T")
 
 def without_keys(value: object, secrets: Secrets) -> bytes:
     """JSON with the name of each key in place of its value."""
-    # What was blanked earlier, as in a hook's output, is spelled so that it stays blank.
     return secrets.blank_reversibly(to_json(value))
 
 
