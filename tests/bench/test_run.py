@@ -215,3 +215,28 @@ def test_init_writes_the_eight_workspaces_and_keeps_what_is_there(fairtrial):
     lines = fairtrial("bench", "init", "task", "--force").stdout.splitlines()
     assert {line.split()[0] for line in lines} == {"wrote", "skip"}
     assert config("gpt")["provider"] == "openai-codex"
+
+
+def test_an_edited_task_file_in_a_workspace_is_kept(fairtrial):
+    fairtrial.bench({"a": "true", "unselected": "true"})
+    fairtrial.write({f"task/{key}-workspace/PRD.md": "my notes" for key in ("a", "unselected")})
+    folder = output_of(fairtrial, fairtrial("bench", "run", "task", "--models", "a", "--json"))
+    for key in ("a", "unselected"):
+        assert (folder / key / "previous/PRD.md").read_text() == "my notes"
+        assert (fairtrial.project / f"task/{key}-workspace/PRD.md").read_text() == "Do the task.\n"
+
+
+def test_a_task_may_lie_in_the_folder_for_results(fairtrial):
+    fairtrial.bench({"a": "true"}, {"x": 'cat "$FAIRTRIAL_HIDDEN/test"'}, task="evals/task")
+    fairtrial.write({"evals/task/hidden/test": ""})
+    assert fairtrial("bench", "run", "evals/task", "--json").trial["status"] == "passed"
+
+
+def test_reading_the_project_shows_no_far_task_or_other_store(fairtrial):
+    fairtrial.bench({"a": "true"}, {"x": "true # CANARY"}, task="far/away")
+    fairtrial("bench", "run", "far/away", env={"FAIRTRIAL_STORE": "elsewhere/store"})
+    fairtrial.write({"notes": "CANARY"})
+    fairtrial.bench(
+        {"a": {"command": 'cd "$FAIRTRIAL_PROJECT"; grep -rls "CANAR[Y]"', "reads": "."}}
+    )
+    assert fairtrial("bench", "run", "task", "--json").trial["output"] == "notes"

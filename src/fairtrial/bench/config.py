@@ -96,12 +96,10 @@ class _Reader:
 
     def _prompt(self, key: str, value: str) -> str:
         """A value is the name of a file if there is such a file, and otherwise the text itself."""
-        path = self._locate(value, (self._folder, self._task.path, self._task.root))
+        # The workspace comes last, since an agent's result may have put a file of that name there.
+        path = self._locate(value, (self._task.path, self._task.root, self._folder))
         if path and path.is_file():
-            if (
-                path.is_relative_to(self._folder)
-                and self._task.path / path.name not in self._task.task_files
-            ):
+            if path.is_relative_to(self._folder):
                 self._kept.append(path.relative_to(self._folder).parts[0])
             return read_text(path)
         if re.fullmatch(_LOOKS_LIKE_A_FILE, value):
@@ -125,6 +123,7 @@ class _Reader:
                 )
             else:
                 paths.append(str(path))
+                task.look_into(path.resolve())
         return tuple(paths)
 
     def _required_skills(self) -> list[Path]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fairtrial.bench.artifacts import Artifacts
 from fairtrial.bench.config import Workspace
 from fairtrial.bench.features import read_grading
-from fairtrial.bench.landing import land
+from fairtrial.bench.landing import land, place_for_previous
 from fairtrial.bench.planning import Facts
 from fairtrial.bench.task_folder import FEATURES, TaskFolder
 from fairtrial.engine import Run
@@ -20,8 +20,6 @@ from fairtrial.model import Plan, Record
 def conduct(run: Run) -> None:
     task = _task_of(run.plan)
     _output_of(run).mkdir(parents=True, exist_ok=True)
-    for workspace in task.workspaces().values():
-        list(task.refresh(workspace))
     facts, trials = Facts.of(run.plan), run.plan.trials
     if facts.derive and not trials[0].task.graders:
         if not task.features_file:
@@ -35,7 +33,8 @@ def conduct(run: Run) -> None:
 def publish(run: Run) -> None:
     output, records, results = _output_of(run), run.records(), []
     output.mkdir(parents=True, exist_ok=True)
-    artifacts = Artifacts(run, output)
+    artifacts, task = Artifacts(run, output), _task_of(run.plan)
+    without_result = task.workspaces()
     for workspace in Facts.of(run.plan).workspaces:
         attempts = [record for record in records if record.agent == workspace.key]
         folder = output / workspace.key
@@ -47,6 +46,9 @@ def publish(run: Run) -> None:
             results.append(artifacts.write_trial(workspace, record, place))
         if shown:
             _land(run, workspace, shown, folder)
+            without_result.pop(workspace.key, None)
+    for key, path in without_result.items():
+        list(task.refresh(path, place_for_previous(output / key)))
     artifacts.write_summary(results)
     run.say(f"Results are in the workspaces, and in {output}")
 
@@ -56,7 +58,10 @@ def replan(plan: Plan) -> Plan:
     grading = read_grading(task, found, Facts.of(plan).judging)
     found.raise_problems()
     trials = grading.of(plan.trials)
-    return replace(plan, trials=trials, hidden=task.answers(), private=task.private())
+    hidden, private = {*plan.hidden, *task.answers()}, {*plan.private, *task.private()}
+    return replace(
+        plan, trials=trials, hidden=tuple(sorted(hidden)), private=tuple(sorted(private))
+    )
 
 
 def succeeded(run: Run) -> bool:

@@ -41,8 +41,7 @@ def land(store: Store, workspace: Workspace, result: Snapshot, run_folder: Path)
     marker = _marker(store, workspace)
     marker.parent.mkdir(exist_ok=True)
     with locked(marker):
-        names = (f"previous-{number}" if number > 1 else "previous" for number in count(1))
-        previous = next(run_folder / name for name in names if not (run_folder / name).exists())
+        previous = place_for_previous(run_folder)
         previous.mkdir()
         os.makedirs(workspace.path, exist_ok=True)
         for source, destination in ((Path(workspace.path), previous), (incoming, workspace.path)):
@@ -52,6 +51,11 @@ def land(store: Store, workspace: Workspace, result: Snapshot, run_folder: Path)
     incoming.rmdir()
     write_atomically(receipt, to_json(result))
     return left_behind
+
+
+def place_for_previous(run_folder: Path) -> Path:
+    names = (f"previous-{number}" if number > 1 else "previous" for number in count(1))
+    return next(run_folder / name for name in names if not (run_folder / name).exists())
 
 
 def _marker(store: Store, workspace: Workspace) -> Path:

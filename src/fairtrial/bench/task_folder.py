@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fairtrial.model import InputError, Problem
 from fairtrial.store import write_atomically
+from fairtrial.store.store import MARKER
 
 CONFIG = "bench.toml"
 SUFFIX = "-workspace"
@@ -52,6 +53,7 @@ class TaskFolder:
         self.name = self.path.name
         self.starter = self.path / "starter"
         self.solution = self.path / "solution"
+        self._stores: set[Path] = set()
 
     @cached_property
     def task_files(self) -> list[Path]:
@@ -71,30 +73,51 @@ class TaskFolder:
 
     def answers(self) -> tuple[str, ...]:
         """What graders use, in this task and in those beside it."""
-        return tuple(path for task in self._tasks for path in answers_in(task))
+        return tuple(path for task in sorted(self._tasks) for path in answers_in(task))
 
     def private(self) -> tuple[str, ...]:
         """Other agents' work and earlier results."""
         workspaces = (path for task in self._tasks for path in task.glob(f"*{SUFFIX}"))
-        notes = self.path / ".codex-private"
-        return tuple(map(str, (*workspaces, notes, self.root / "runs", self.root / "evals")))
+        results = [self.root / "runs", self.root / "evals"]
+        for folder in list(results):
+            if self.path.is_relative_to(folder):  # Here it holds tasks too.
+                results.remove(folder)
+                results += (summary.parent for summary in folder.glob("*/summary.json"))
+        return tuple(map(str, (*workspaces, *results, *self._stores, self.path / ".codex-private")))
 
-    def refresh(self, workspace: Path) -> Iterator[tuple[str, Path]]:
-        """Copy the task files into a workspace, and say of each whether it had to be copied."""
+    def look_into(self, shown: Path) -> None:
+        """Find the other tasks and stores in a part of the project that an agent may read."""
+        shown = self.root if self.root.is_relative_to(shown) else shown
+        for top, folders, files in os.walk(shown) if shown.is_relative_to(self.root) else ():
+            if top.endswith(SUFFIX) and CONFIG in files:
+                self._tasks.add(Path(top).parent)
+            elif MARKER in files:
+                self._stores.add(Path(top))
+            elif "pyvenv.cfg" not in files:
+                folders[:] = (name for name in folders if name not in (".git", "node_modules"))
+                continue
+            folders.clear()
+
+    def refresh(self, workspace: Path, previous: Path | None = None) -> Iterator[tuple[str, Path]]:
+        """Copy the task files into a workspace, and say of each whether it had to be copied.
+
+        A file that differs is first copied to `previous`, if that is given.
+        """
         for source in self.task_files:
             target, content = workspace / source.name, source.read_bytes()
-            is_plain = target.is_file() and not target.is_symlink()
-            if (is_plain and target.read_bytes() == content) or (
-                target.is_dir() and not target.is_symlink()
-            ):
+            old = target.read_bytes() if target.is_file() and not target.is_symlink() else None
+            if old == content or (target.is_dir() and not target.is_symlink()):
                 yield "skip", target
-            else:
-                write_atomically(target, content)
-                yield "copy", target
+                continue
+            if previous and old is not None:
+                previous.mkdir(parents=True, exist_ok=True)
+                write_atomically(previous / source.name, old)
+            write_atomically(target, content)
+            yield "copy", target
 
     @cached_property
-    def _tasks(self) -> list[Path]:
+    def _tasks(self) -> set[Path]:
         if not self.path.parent.is_relative_to(self.root):
-            return [self.path]
-        beside = {config.parent.parent for config in self.path.parent.glob(f"*/*{SUFFIX}/{CONFIG}")}
-        return sorted({self.path, *beside})
+            return {self.path}
+        beside = self.path.parent.glob(f"*/*{SUFFIX}/{CONFIG}")
+        return {self.path, *(config.parent.parent for config in beside)}

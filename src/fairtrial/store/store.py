@@ -10,6 +10,9 @@ from pathlib import Path
 from fairtrial.model import InputError, Problem
 from fairtrial.store.runs import RunFolder
 
+MARKER = "fairtrial.lock"
+"""A folder with this file in it is a store."""
+
 
 class Store:
     """`.fairtrial/` in the working directory, or `$FAIRTRIAL_STORE`."""
@@ -22,8 +25,8 @@ class Store:
         self.runs = self.path / "runs"
         self.cache = self.path / "cache"
         """What can be made again, such as lent folders and mirrors. `clean` empties it."""
-        self.lock_file = self.path / "fairtrial.lock"
-        """Runs share this lock, and `clean` takes it alone. It marks the folder as a store."""
+        self.lock_file = self.path / MARKER
+        """Runs share this lock, and `clean` takes it alone."""
 
     def create(self) -> None:
         try:
@@ -40,7 +43,7 @@ class Store:
     def _claim(self) -> None:
         """`clean` deletes what it does not know here, so a store never shares a folder."""
         names = set(os.listdir(self.path)) - {"lost+found"}
-        if names and self.lock_file.name not in names:
+        if names and MARKER not in names:
             fix = "Set FAIRTRIAL_STORE to a new or empty folder."
             raise InputError(
                 Problem("holds other files, and is not a store", str(self.path), fix=fix)
