@@ -13,7 +13,7 @@ from fairtrial.model import Outcome
 from fairtrial.sandbox.output import Output
 from fairtrial.sandbox.protocol import Process
 
-_TICK_MS = 50
+_TICK_MS = 100
 KILLED = 137
 
 

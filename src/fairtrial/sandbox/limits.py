@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 PROCESSES = 8192
 SHARE_OF_MEMORY, SHARE_OF_FREE_DISK = 0.75, 0.5
-_INTERVAL = 0.05
+_FIRST_LOOK = 0.05
+_INTERVAL, _INTERVAL_WITH_CGROUP = 0.2, 0.5
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -26,7 +27,7 @@ def memory_mb(limits: Limits) -> int:
 
 
 class Warden:
-    """Watches one command. One that ends within the first interval costs nothing."""
+    """Watches one command. One that ends before the first look costs nothing."""
 
     def __init__(
         self, limits: Limits, leader: int | None, folder: str, size_at_start: Callable[[], int]
@@ -37,7 +38,7 @@ class Warden:
         self._memory_mb, self._processes = memory_mb(limits), limits.processes or PROCESSES
         self._free = _free_bytes(folder)
         self._disk_mb = limits.disk_mb or int(self._free * SHARE_OF_FREE_DISK) >> 20
-        self._due = self._disk_due = time.monotonic() + _INTERVAL
+        self._due = self._disk_due = time.monotonic() + _FIRST_LOOK
         self._group: Group | None = None
         self._may_group = True
 
@@ -45,7 +46,7 @@ class Warden:
         """Whether the command must be stopped."""
         if not self.breach and time.monotonic() >= self._due:
             self.breach = self._count_processes() or self._group_breach() or self._measure_disk()
-            self._due = time.monotonic() + _INTERVAL
+            self._due = time.monotonic() + (_INTERVAL_WITH_CGROUP if self._group else _INTERVAL)
         return bool(self.breach)
 
     def close(self) -> None:
