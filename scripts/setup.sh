@@ -59,7 +59,8 @@ fetch_micromamba() {
 
 tests() {
   system_packages curl:curl openssl:openssl bzip2:bzip2 rg:ripgrep fdfind:fd-find chromium:chromium \
-    javac:default-jdk-headless pdftotext:poppler-utils script:bsdutils
+    javac:default-jdk-headless pdftotext:poppler-utils script:bsdutils \
+    podman:podman runc:runc newuidmap:uidmap
   /usr/bin/python3 -c 'import pip, ensurepip' 2>/dev/null || apt_install python3-pip python3-venv
   has micromamba || fetch_micromamba
   for script in scripts/tools/*.sh; do bash "$script"; done

@@ -1,17 +1,9 @@
 #!/usr/bin/env bash
-# The other walls that the tests run on: Podman, a small image for it, and bubblewrap 0.8.
+# The other walls that the tests run on: a small image for Podman, and bubblewrap 0.8.
 set -euo pipefail
 
 tools=$PWD/.tools/sandboxes
 mkdir -p "$tools"
-
-if ! { command -v podman && command -v runc && command -v newuidmap; } >/dev/null; then
-  sudo=()
-  [ "$(id -u)" = 0 ] || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends podman runc uidmap
-fi
 
 # Unpacks a package into the current folder, without installing it.
 unpack() {
