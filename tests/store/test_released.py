@@ -63,3 +63,11 @@ def test_every_class_and_field_that_its_plans_name_is_still_there():
     assert len({part.kind for part in parts}) >= 10
     for part in parts:
         assert part.settings.keys() <= set(part.build().__struct_encode_fields__), part.kind
+
+
+def test_it_takes_new_runs_and_a_clean_keeps_the_old(opened):
+    opened.bench({"a": "true"}, {"x": "true"})
+    opened("bench", "run", "task")
+    opened("clean")
+    assert len(opened("runs", "--json").json["runs"]) == 3
+    assert " Hello\n+world\n" in opened("show", BENCH, "script", "--diff").stdout
