@@ -204,7 +204,7 @@ def test_a_page_that_brings_down_the_browser_fails_only_its_own_feature(fairtria
     features["fine"] = by_steps(sees("Fine"))
     task(fairtrial, {"a": {"index.html": "Fine", "hog.html": hog}}, features)
     hog, fine = run(fairtrial, "--max-memory", "1200").trial["checks"]
-    assert "over 1200 MB" in hog["reason"]
+    assert hog["reason"].startswith("The page brought down the browser")
     assert (hog["passed"], fine["passed"]) == (False, True)
 
 

@@ -120,7 +120,7 @@ def test_a_readme_that_misleads_is_left_out(fairtrial):
 
 def test_no_judge_is_ungraded_a_broken_one_is_an_error_and_regrade_runs_no_agent(fairtrial):
     fairtrial.bench({"a": "echo $$ $(date +%N) | tee index.html"})
-    write_features(fairtrial, {"x": judged()})
+    write_features(fairtrial, {"x": judged() | {"acceptance": ["A number.", "No more."]}})
     first = run(fairtrial)
     assert (first.trial["status"], first.trial["score"]) == ("ungraded", None)
     assert first.stderr.index("no judge model, so 1 feature") < first.stderr.index("Run ")
@@ -131,6 +131,7 @@ def test_no_judge_is_ungraded_a_broken_one_is_an_error_and_regrade_runs_no_agent
         assert "no usable verdict" in fairtrial(*again, env=env, expect=3).trial["error"]
         last = fairtrial(*again, env=env).trial
     assert (last["status"], last["output"]) == ("passed", first.trial["output"])
+    assert "criterion: A number.\nNo more." in judge.requests[-1].text
     assert last["output"] in judge.requests[-1].text
     assert (judge.keys, judge.requests[0].model) == ({judge.key}, "google/m")
 

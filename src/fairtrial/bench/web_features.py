@@ -90,8 +90,8 @@ def _check_runtimes(app: App, environ: Mapping[str, str], file: Path, found: Fin
 
 def _feature(node: Map, judging: Judging, found: Findings) -> Feature:
     title = found.text(node, "title", "")
-    description = (found.text(node, "description") or title).strip()
-    acceptance = (found.text(node, "acceptance") or description).strip()
+    description = "\n".join(found.texts(node, "description")).strip() or title
+    acceptance = "\n".join(found.texts(node, "acceptance")).strip() or description
     steps, judged = read_steps(node, found), found.flag(node, "judge", True)
     if not judged and not node.get("steps"):
         found.error("with 'judge: false' the steps decide, but there are none", node, "judge")

@@ -8,15 +8,13 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import sys
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from playwright.async_api import (
-    ProxySettings,
-    async_playwright,
-)
+from playwright.async_api import ProxySettings, async_playwright
 
 from .visit import Visit
 from .witness import HEIGHT, WIDTH, Json
@@ -24,7 +22,20 @@ from .witness import HEIGHT, WIDTH, Json
 _LONGEST_TMPDIR = 40
 _AUTOFILL = "content-autofill.googleapis.com"
 """Chromium describes each form to it, through the page's own proxy."""
-_FLAGS = ["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules=MAP {_AUTOFILL} ~NOTFOUND"]
+_DISABLED = (
+    # For each page, Chromium would start further renderers, as for an address bar that nobody sees.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "InitialWebUI"),
+    *("WebUIReloadButton", "PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's own, so it repeats what matters there.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "AvoidCorsURLLoaderRestartOnRedirect", "AimEnabled"),
+    *("DestroyProfileOnBrowserClose", "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable"),
+    *("LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"),
+    *("PaintHolding", "PreconnectToSearch", "ThirdPartyStoragePartitioning"),
+)
+_FLAGS = [
+    *("--disable-gpu", "--no-proxy-server", f"--disable-features={','.join(_DISABLED)}"),
+    f"--host-resolver-rules=MAP {_AUTOFILL} ~NOTFOUND",
+]
 _DIRECT = f"localhost,*.localhost,127.0.0.1,[::1],0.0.0.0,{_AUTOFILL}"
 
 
@@ -73,6 +84,8 @@ async def main(chromium: str) -> None:
                 )
                 visit = Visit(page, job["url"])
             result = await visit.perform(job["steps"])
-            _answer(number, result)
-            if not browser.is_connected():
+            # What crashed one page, such as a lack of memory, must not reach the next feature's.
+            if visit.crashed or not browser.is_connected():
+                print("it crashed", file=sys.stderr)
                 return
+            _answer(number, result)

@@ -10,11 +10,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-from playwright.async_api import (
-    Error,
-    Locator,
-    Page,
-)
+from playwright.async_api import Error, Locator, Page
 
 from .witness import CONTROLS, HEIGHT, LINE, SPARE_SECONDS, Json, Witness, cut
 

@@ -7,13 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from playwright.async_api import (
-    Dialog,
-    Error,
-    Page,
-    Request,
-    Response,
-)
+from playwright.async_api import Dialog, Error, Page, Request, Response
 
 Json = dict[str, Any]
 
@@ -43,6 +37,8 @@ class Witness:
         self.network: list[str] = []
         self.screenshots: list[tuple[str, str]] = []
         self.pending: set[Request] = set()
+        self.crashed = False
+        page.on("crash", lambda _: setattr(self, "crashed", True))
         page.on("console", lambda said: self._on_console(said.type, said.text))
         page.on("pageerror", lambda error: self._on_console("pageerror", error.message))
         page.on("request", self._on_request)
