@@ -6,7 +6,7 @@ demo: install
 	$(BIN)/fairtrial demo
 
 test: lint setup
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal --durations 10
 
 lint: install
 	$(BIN)/ruff format --check .
