@@ -5,6 +5,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -102,7 +103,13 @@ class Bench:
         self.pool = FolderPool(self.store, 1)
 
 
-@pytest.mark.parametrize("where", ["/var/tmp", "/dev/shm"])
+@pytest.fixture(params=["/var/tmp", "/var/tmp, as a large folder", "/dev/shm"])
+def where(request, monkeypatch):
+    if "large" in request.param:
+        monkeypatch.setattr("fairtrial.workspace.stamps.WORTH_A_PROCESS", 0)
+    return request.param.partition(",")[0]
+
+
 @settings(max_examples=60)
 @given(trials=st.lists(st.lists(edits, max_size=12), min_size=1, max_size=3), new_run=st.booleans())
 def test_any_edits_are_stored_exactly_and_undone(where, trials, new_run):
@@ -139,11 +146,11 @@ def test_the_same_holds_for_a_user_whom_modes_do_bind(tmp_path):
         wrapper = as_ordinary_user(tmp_path)
     test = f"{__file__}::test_any_edits_are_stored_exactly_and_undone"
     pytest_ = [sys.executable, "-m", "pytest", "-qp", "no:cacheprovider", "--rootdir", REPOSITORY]
-    done = subprocess.run([*wrapper, *pytest_, test], cwd=tmp_path, capture_output=True, text=True)
+    argv, env = [*wrapper, *pytest_, test], {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+    done = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr
 
 
-@pytest.mark.parametrize("where", ["/var/tmp", "/dev/shm"])
 def test_a_write_through_mmap_is_found(where):
     import mmap
 
@@ -170,3 +177,21 @@ def test_a_folder_that_was_in_use_at_a_crash_is_rebuilt(tmp_path):
     with FolderPool(bench.store, 1).lend(bench.base) as again:
         assert again.path == folder.path
         assert Path(again.path, "workspace/a").read_text() == "base a"
+
+
+def test_swapped_folders_are_told_apart(where):
+    """Nothing below a folder that was moved has a new ctime."""
+    with tempfile.TemporaryDirectory(dir=where) as top:
+        for side in "xy":
+            Path(top, "template", side, "deep/deeper").mkdir(parents=True)
+            Path(top, "template", side, "deep/deeper/file").write_text(side)
+        bench = Bench(Path(top))
+        with bench.pool.lend(bench.base) as folder:
+            time.sleep(0.02)  # Past the tick in which the folder was made.
+            for moves in ([], [("x", "t"), ("y", "x"), ("t", "y")]):
+                folder.exposed = True
+                for old, new in moves:
+                    Path(folder.path, "workspace", old).rename(Path(folder.path, "workspace", new))
+                stored = folder.capture().snapshot
+        assert bench.archive.read(stored, "x/deep/deeper/file") == b"y"
+        bench.pool.close()

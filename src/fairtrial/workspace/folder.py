@@ -14,6 +14,7 @@ from fairtrial.model import HarnessError
 from fairtrial.store import remove, write_atomically
 from fairtrial.store.blobs import digest_file, find_all
 from fairtrial.store.files import run_tool
+from fairtrial.workspace.recent import Moment
 from fairtrial.workspace.stamps import Found, Stamps, stamps_can_be_trusted
 from fairtrial.workspace.tree import (
     CACHE,
@@ -52,6 +53,7 @@ class Folder:
         self.trusted = stamps_can_be_trusted(lock)
         self._stale: dict[bytes, os.stat_result | None] = {}
         self._links: dict[bytes, bytes] = {}
+        self._since: Moment | None = None
         self._stamps = self._adopt() or self._rebuild()
 
     def become(self, tree: Tree, *, keep_cache: bool = False) -> None:
@@ -126,7 +128,7 @@ class Folder:
         remove(self.path)
         run_tool(*_COPY, self.tree.base.root, self._root)
         stamps = Stamps()
-        stamps.restamp(self._root, self.lock, (), list(self.tree.base.entries))
+        self._since = stamps.restamp(self._root, self.lock, (), list(self.tree.base.entries))
         return stamps
 
     @contextmanager
@@ -136,7 +138,10 @@ class Folder:
             raise HarnessError("the workspace was left half restored")
         found, self.in_doubt = Found(), True
         if self.exposed:
-            found = self._stamps.scan(self._root, self.lock, trusted=self.trusted)
+            found = self._stamps.scan(
+                self._root, self.lock, trusted=self.trusted, since=self._since
+            )
+            self._since = found.moment
             self.exposed = False
         self._stale.update(found.touched)
         for path, info in found.touched.items():

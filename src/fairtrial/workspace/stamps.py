@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from fairtrial.store.blobs import CHUNK
+from fairtrial.workspace.recent import WORTH_A_PROCESS, Moment, folders_stirred
 from fairtrial.workspace.tree import LONGEST_PATH
 
 Stamp = tuple[int, int, int, int]
@@ -22,12 +23,18 @@ _ONE_SCAN = threading.Lock()
 
 
 class Found(Struct):
+    moment: Moment | None = None
     touched: dict[bytes, os.stat_result | None] = {}
     """Paths that are new, gone (`None`), or have another stamp."""
     doubted: dict[bytes, os.stat_result] = {}
     """Paths whose stamp is the same, but proves nothing."""
     unlocked: list[tuple[bytes, int]] = []
     """Folders that were made readable, and their real modes."""
+
+    def unlock(self, root: bytes, folder: bytes, info: os.stat_result) -> None:
+        if info.st_mode & 0o500 != 0o500:
+            os.chmod(root + b"/" + folder, 0o700)
+            self.unlocked.append((folder, stat.S_IMODE(info.st_mode)))
 
 
 class Stamps(Struct):
@@ -37,9 +44,15 @@ class Stamps(Struct):
     racy: set[bytes] = set()
     """Stamped in the tick of their last change, so a further change might not show."""
 
-    def scan(self, root: bytes, clock: int, *, trusted: bool) -> Found:
-        """Bring the stamps up to date. `clock` is an open file on the same file system."""
-        found, racy, now = Found(), self.racy, _now(clock)
+    def scan(self, root: bytes, clock: int, *, trusted: bool, since: Moment | None) -> Found:
+        """Bring the stamps up to date. `clock` is an open file on the same file system.
+
+        `since` is a moment at which they were up to date, if there is one.
+        """
+        now, racy = _now(clock), self.racy
+        found = Found(Moment.at(now))
+        is_large = sum(map(len, self.listings.values())) >= WORTH_A_PROCESS
+        stirred = folders_stirred(root, since) if since and trusted and is_large else None
         self.racy = set()
         pending = [(b"", True)]
         with _ONE_SCAN:
@@ -55,21 +68,19 @@ class Stamps(Struct):
                         found.touched[path] = info
                     if info.st_ctime_ns >= now:
                         self.racy.add(path)
-                    if stat.S_ISDIR(info.st_mode) and len(path) <= LONGEST_PATH:
-                        if info.st_mode & 0o500 != 0o500:
-                            os.chmod(root + b"/" + path, 0o700)
-                            found.unlocked.append((path, stat.S_IMODE(info.st_mode)))
-                        pending.append((path, doubted or not same))
-                    elif not same:
+                    if not stat.S_ISDIR(info.st_mode) or len(path) > LONGEST_PATH:
                         found.touched.update(dict.fromkeys(self._forget_below(path)))
-            for path in self._files(None if not trusted else racy):
+                    elif doubted or not same or stirred is None or path in stirred:
+                        found.unlock(root, path, info)
+                        pending.append((path, doubted or not same))
+            for path in self._files(racy if trusted else None):
                 if path not in found.touched:
                     found.doubted[path] = info = os.lstat(root + b"/" + path)
                     if info.st_ctime_ns >= now:
                         self.racy.add(path)
         return found
 
-    def restamp(self, root: bytes, clock: int, paths: Iterable[bytes], kept: list[bytes]) -> None:
+    def restamp(self, root: bytes, clock: int, paths: Iterable[bytes], kept: list[bytes]) -> Moment:
         """Note that we rewrote `paths` ourselves, and that of them only `kept` exist."""
         for path in set(paths).difference(kept):
             folder, _, name = path.rpartition(b"/")
@@ -86,6 +97,7 @@ class Stamps(Struct):
                 self._forget_below(path)
             if info.st_ctime_ns >= now:
                 self.racy.add(path)
+        return Moment.at(now)
 
     def _look(
         self, root: bytes, folder: bytes, relist: bool, found: Found
