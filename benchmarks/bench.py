@@ -30,7 +30,7 @@ def main() -> None:
             if checked:
                 (task / "features.json").write_text(json.dumps(CHECK))
             argv = [FAIRTRIAL, "bench", "run", "task", "--repeat", str(trials), "--json"]
-            timing = time_command(argv, project, before=os.sync)
+            timing = time_command(argv, project, runs=3 if files else 5, before=os.sync)
         outcomes = [(t["status"], t["output"]) for t in json.loads(timing.stdout)["trials"]]
         if outcomes != [("passed" if checked else "ungraded", "done")] * trials:
             sys.exit("Some trials did not do their work.")

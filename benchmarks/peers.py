@@ -170,7 +170,7 @@ def seconds_of(name: str, job: Job, model: ScriptedModel) -> float:
             os.sync()
 
         is_slow = name != "fairtrial" and (job.files or job.trials > 100)
-        runs = 1 if is_slow else 5
+        runs = 1 if is_slow else 3 if job.files or job.trials > 100 else 5
         timing = time_command(argv, project, runs=runs, warm_up=not is_slow, before=before, env=env)
         if (count := passed()) != job.trials:
             sys.exit(f"{name} passed only {count} trials of '{job.name}'")

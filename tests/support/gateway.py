@@ -25,6 +25,7 @@ class Desk(ExitStack):
     def admit(self, providers=None, **settings):
         providers = providers_in(self.environ) if providers is None else providers
         ticket = self.gateway.admit(providers, **settings)
+        ticket.shared = self.gateway.options.network == "host"
         ticket.port = self.listen(ticket.serve)
         return ticket
 

@@ -46,7 +46,12 @@ def remove(path: StrPath | bytes) -> None:
     with suppress(OSError):
         os.rmdir(path)
         return
-    # Python's own functions stop at a depth that an agent can easily pass.
+    with suppress(OSError, RecursionError):
+        import shutil
+
+        shutil.rmtree(path)
+        return
+    # That stops at a locked folder, and at a depth that an agent can easily pass.
     script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; }'
     run_tool("/bin/sh", "-c", script, os.path.abspath(path))
 

@@ -59,4 +59,5 @@ def _entry(place: str, kind: bytes, mode: int) -> tarfile.TarInfo:
 
 
 def _opened(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(mode=0o777, uid=0, gid=0, uname="", gname="", deep=False)
+    entry.mode, entry.uid, entry.gid, entry.uname, entry.gname = 0o777, 0, 0, "", ""
+    return entry
