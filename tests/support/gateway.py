@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from fairtrial.gateway import Gateway
 from fairtrial.gateway.providers import providers_in
 from fairtrial.model import Options, Usage
+from fairtrial.sandbox.choose import shares_loopback
 
 PROVIDERS = {"chat": "openai", "responses": "openai", "anthropic": "anthropic", "gemini": "google"}
 
@@ -25,7 +26,7 @@ class Desk(ExitStack):
     def admit(self, providers=None, **settings):
         providers = providers_in(self.environ) if providers is None else providers
         ticket = self.gateway.admit(providers, **settings)
-        ticket.shared = self.gateway.options.network == "host"
+        ticket.shared = shares_loopback(self.gateway.options)
         ticket.port = self.listen(ticket.serve)
         return ticket
 
