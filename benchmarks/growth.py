@@ -46,7 +46,7 @@ def many_trials(project: Path) -> None:
     report("memory at 10,000 trials", timing.peak_mb, 150, "MB")
     for command in (
         "show latest",
-        "compare latest",
+        "compare latest latest",
         "report latest --format html --output report.html",
         "report latest --format junit --output report.xml",
         "checkout latest t0 out",

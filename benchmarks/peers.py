@@ -22,7 +22,8 @@ REAL_WORK = (
     'curl -sf "$OPENAI_BASE_URL/chat/completions" -H "Authorization: Bearer $OPENAI_API_KEY" '
     """-H 'Content-Type: application/json' -d '{"model": "gpt-4o-mini", "messages": []}'"""
 )
-GRADER = "cd $0/app && git diff --quiet && test ! -e package1"
+# AgentV crashes on a grader that leaves its input unread.
+GRADER = "cat >/dev/null; cd $0/app && git diff --quiet && test ! -e package1"
 
 INSPECT_TASK = """
 from inspect_ai import Task, task
@@ -177,10 +178,10 @@ def seconds_of(name: str, job: Job, model: ScriptedModel) -> float:
         return timing.seconds
 
 
-def rows(names: list[str]) -> Iterator[list[str]]:
+def rows(names: list[str], jobs: list[Job]) -> Iterator[list[str]]:
     yield ["job", *TOOLS_BY_NAME, "ahead by", "goal"]
     with ScriptedModel(lambda request: "done") as model:
-        for job in JOBS:
+        for job in jobs:
             tools = [name for name in ("fairtrial", *job.peers) if name in names]
             times = {name: seconds_of(name, job, model) for name in tools}
             peers = [times[name] for name in job.peers if name in times]
@@ -195,12 +196,14 @@ def rows(names: list[str]) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    """Arguments name the tools to time; by default, all."""
+    """Arguments name the tools and the jobs to time; by default, all."""
     if not os.environ.get("OFFLINE"):
         offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--setenv", "OFFLINE", "1"]
         argv = [*offline, sys.executable, "-m", "benchmarks.peers", *sys.argv[1:]]
         sys.exit(subprocess.run(argv).returncode)
-    for first, *cells in rows(sys.argv[1:] or list(TOOLS_BY_NAME)):
+    names = [name for name in TOOLS_BY_NAME if name in sys.argv] or list(TOOLS_BY_NAME)
+    jobs = [job for job in JOBS if job.name in sys.argv] or list(JOBS)
+    for first, *cells in rows(names, jobs):
         print(f"{first:<38}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 

@@ -23,7 +23,7 @@ def scratch_name(path: StrPath) -> str:
     return f"{os.fspath(path)}.{os.urandom(6).hex()}.partial"
 
 
-def write_atomically(path: StrPath, content: bytes | str) -> None:
+def write_atomically(path: StrPath, content: bytes | bytearray | str) -> None:
     partial = scratch_name(path)
     try:
         with open(partial, "wb") as file:

@@ -42,7 +42,9 @@ def write_results(run: Run, facts: Facts, outcomes: Sequence[Outcome]) -> list[R
     samples = Samples(run)
     rows = [_moved(row, facts) for row in facts.kept]
     rows += (_row(samples, each, facts) for each in outcomes if each.records)
-    index = run.redact(b"".join(to_json(row) + b"\n" for row in rows).decode())
+    index = bytearray()  # Row by row, as each copy of the whole is megabytes in a large run.
+    for row in rows:
+        index += f"{run.redact(to_json(row).decode())}\n".encode()
     summary = run.redact(to_json(_summary(run, facts, rows)).decode())
     for name in (INDEX, "index.jsonl"):
         write_atomically(os.path.join(facts.output, name), index)
