@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -79,7 +80,7 @@ class Fairtrial:
             self._argv(arguments),
             env=self.env | (env or {}),
             errors="replace",
-            **{"cwd": self.project, **pipes, **options},
+            **{"cwd": self.project, "start_new_session": bool(self.wrapper), **pipes, **options},
         )
         self._spawned.append(process)
         return process
@@ -131,6 +132,9 @@ class Fairtrial:
     def end_what_was_spawned(self):
         for process in self._spawned:
             with process:
+                # A wrapper that changes the user cannot take its child along when it is killed.
+                if process.poll() is None and os.getpgid(process.pid) == process.pid:
+                    os.killpg(process.pid, signal.SIGKILL)
                 process.kill()
 
     def _argv(self, arguments):
