@@ -19,7 +19,6 @@ from fairtrial.evals.harbor import planning
 from fairtrial.formats import Findings
 from fairtrial.model import (
     Cancelled,
-    Copy,
     Entrant,
     InputError,
     Mount,
@@ -28,7 +27,6 @@ from fairtrial.model import (
     Plan,
     Problem,
     Prompt,
-    Recipe,
     Record,
     Task,
     Trial,
@@ -91,8 +89,7 @@ def _bench_plan(path: str, options: Options, found: Findings) -> Plan:
     folder = TaskFolder(path)
     grading = read_grading(folder, found)
     solution = folder.path / "solution"
-    starter = [Copy(str(folder.starter), without=("/bench.toml",))] * folder.starter.is_dir()
-    recipe = Recipe((*starter, *(Copy(str(file), file.name) for file in folder.task_files)))
+    recipe = folder.recipe()
     task = Task(
         folder.name,
         Prompt(""),

@@ -19,7 +19,7 @@ from fairtrial.bench.config import Workspace
 from fairtrial.bench.planning import DEFAULT_TIMEOUT, Facts
 from fairtrial.engine import Run
 from fairtrial.model import Event, Record, Usage
-from fairtrial.report.result import run_json, table
+from fairtrial.report.result import checks_json, run_json, table
 from fairtrial.report.text import code_span, csv_cell, markdown_table
 from fairtrial.store import to_json, write_atomically
 from fairtrial.store.blobs import copy_file
@@ -72,10 +72,7 @@ class Artifacts:
             "repeat": record.attempt,
             "verdict": record.status,
             "score": record.score,
-            "checks": [
-                {"name": c.name, "passed": c.passed, "score": c.score, "reason": c.reason}
-                for c in record.checks
-            ],
+            "checks": checks_json(record),
             "uncertain": [c.name for c in record.checks if c.details.get("verdict") == "uncertain"],
             "flags": record.flags,
         }

@@ -133,15 +133,14 @@ def _prompt(task: TaskFolder, request: Request, found: Findings) -> str:
 
 
 def _recipe(task: TaskFolder, workspace: Workspace, request: Request, found: Findings) -> Recipe:
-    copies = [Copy(str(task.starter), without=("/bench.toml",))] if task.starter.is_dir() else []
     extra = leftovers(task, workspace)
     if extra and request.start == "continue":
-        copies = [Copy(workspace.path, without=tuple(f"/{name}" for name in workspace.kept))]
-    elif extra and request.start is None and not has_landed_before(Store(), workspace):
+        return task.recipe(Copy(workspace.path, without=tuple(f"/{n}" for n in workspace.kept)))
+    if extra and request.start is None and not has_landed_before(Store(), workspace):
         listed = ", ".join(extra[:3]) + (", ..." if extra[3:] else "")
         fix = (
             "Add --fresh to start clean (they are moved to runs/<id>/<key>/previous/), "
             "or --continue to start from them."
         )
         found.add([Problem(f"already holds other files: {listed}", workspace.path, fix=fix)])
-    return Recipe((*copies, *(Copy(str(file), file.name) for file in task.task_files)))
+    return task.recipe()

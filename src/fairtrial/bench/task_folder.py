@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from fairtrial.model import InputError, Problem
+from fairtrial.model import Copy, InputError, Problem, Recipe
 from fairtrial.store import write_atomically
 from fairtrial.store.store import MARKER
 
@@ -67,6 +67,13 @@ class TaskFolder:
         """Each workspace, by its key."""
         configs = sorted(self.path.glob(f"?*{SUFFIX}/{CONFIG}"))
         return {config.parent.name.removesuffix(SUFFIX): config.parent for config in configs}
+
+    def recipe(self, start: Copy | None = None) -> Recipe:
+        """The task files, on top of `start` or else of `starter/`."""
+        if start is None and self.starter.is_dir():
+            start = Copy(str(self.starter), without=(f"/{CONFIG}",))
+        task_files = (Copy(str(file), file.name) for file in self.task_files)
+        return Recipe((*filter(None, [start]), *task_files))
 
     def env_files(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(str(at / ".env") for at in (self.path, self.root)))

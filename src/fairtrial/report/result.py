@@ -69,6 +69,13 @@ def caveats(summaries: Sequence[AgentSummary]) -> list[str]:
     return [ONE_TASK] if any(s.unit == "attempt" and s.graded for s in summaries) else []
 
 
+def checks_json(record: Record) -> list[dict[str, Any]]:
+    return [
+        {"name": c.name, "passed": c.passed, "score": c.score, "reason": c.reason}
+        for c in record.checks
+    ]
+
+
 def _agent_json(summary: AgentSummary) -> dict[str, Any]:
     return {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(summary).items()}
 
@@ -82,10 +89,7 @@ def _trial_json(record: Record) -> dict[str, Any]:
         "status": record.status,
         "score": record.score,
         "output": record.output,
-        "checks": [
-            {"name": c.name, "passed": c.passed, "score": c.score, "reason": c.reason}
-            for c in record.checks
-        ],
+        "checks": checks_json(record),
         "flags": list(record.flags),
         "error": record.error,
         "seconds": record.seconds,
