@@ -1,4 +1,8 @@
+import ctypes
+import os
 import signal
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +20,12 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores Ctrl-C, and so would every command that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Root's containers mount on the host, and a mount that vanishes trips the plain `bwrap` that other
+# tests start. So each process that runs tests has mounts of its own.
+CLONE_NEWNS = 0x20000
+if sys.platform == "linux" and os.getuid() == 0 and ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
+    subprocess.run(["mount", "--make-rslave", "/"], check=True)
 
 
 @pytest.fixture

@@ -247,3 +247,25 @@ def test_many_trials_on_one_worker_leave_each_other_nothing(any_user):
     for trial in trials:
         assert trial["output"].split("\n") == [*wrote, "0", "1", "2", "3", "0", "0"]
         assert trial["status"] == "ungraded"
+
+
+def test_a_mount_that_vanishes_as_a_sandbox_starts_costs_nothing(fairtrial):
+    """Every other start ends as bubblewrap does when a container nearby stops at that moment."""
+    unlucky = f"""
+        #!/bin/sh
+        echo >> {fairtrial.home}/starts
+        /bin/rmdir {fairtrial.home}/failed 2>/dev/null && exec /usr/bin/bwrap "$@"
+        /bin/mkdir {fairtrial.home}/failed
+        echo "bwrap: Can't bind mount / on /: Unable to apply mount flags: remount" \\
+          '"/newroot/merged": No such file or directory' >&2
+        exit 1
+    """
+    fairtrial.write({"unlucky/bwrap": unlucky})
+    fairtrial.put_on_path(fairtrial.project / "unlucky")
+    fairtrial.bench({"a": "cat > prompt"}, {"prompted": "test -s prompt"})
+    done = fairtrial(
+        *("bench", "run", "task", "--sandbox", "bwrap", "--json"),
+        *("--repeat", 4, "--workers", 1, "--retries", 0),
+    )
+    assert [trial["status"] for trial in done.trials] == ["passed"] * 4
+    assert len((fairtrial.home / "starts").read_text()) >= 2 * 10

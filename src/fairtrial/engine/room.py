@@ -21,6 +21,7 @@ from fairtrial.gateway import Ticket
 from fairtrial.model import Access, Command, HarnessError, Limits, Network, Outcome, Usage, slug
 from fairtrial.sandbox.environment import allowed_environment
 from fairtrial.sandbox.limits import Warden
+from fairtrial.sandbox.mounts import despite_lost_mounts
 from fairtrial.sandbox.output import Output
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.process import anonymous_file
@@ -189,14 +190,18 @@ class Room:
         self.prepare()
         with self._plug(command.network) as (loopback, proxy):
             view, env = self._surroundings(command.access)
-            stdin = None if attached else anonymous_file(command.stdin)
             cwd = os.path.normpath(os.path.join(self.paths.workspace, command.cwd or ""))
             env = env | proxy | command.env
-            launch = Launch(
-                command.argv, cwd, env, stdin, self.lent.path, self.paths, view, loopback
-            )
+
+            def attempt() -> Outcome:
+                stdin = None if attached else anonymous_file(command.stdin)
+                launch = Launch(
+                    command.argv, cwd, env, stdin, self.lent.path, self.paths, view, loopback
+                )
+                return self._watch(self._launch(launch), command, view, on_line, cut)
+
             try:
-                outcome = self._watch(self._launch(launch), command, view, on_line, cut)
+                outcome = despite_lost_mounts(attempt)
             except NeverRan as error:
                 outcome = self._blame(command, cwd, str(error))
         self.shop.raise_if_stopped()

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from fairtrial.model import Outcome
+from fairtrial.model import HarnessError, Outcome
 from fairtrial.sandbox.output import Output
 from fairtrial.sandbox.protocol import Process
 
@@ -17,7 +17,7 @@ _TICK_MS = 100
 KILLED = 137
 
 
-class NeverRan(Exception):
+class NeverRan(HarnessError):
     """The sandbox or the program could not be started. The text is what the sandbox said."""
 
 

@@ -12,7 +12,13 @@ from contextlib import AbstractContextManager, suppress
 
 from fairtrial.model import HarnessError, InputError, Paths, Problem
 from fairtrial.sandbox.layout import Layout, mounted_paths
-from fairtrial.sandbox.mounts import in_order, own_mounts, view_mounts, whole_host
+from fairtrial.sandbox.mounts import (
+    despite_lost_mounts,
+    in_order,
+    own_mounts,
+    view_mounts,
+    whole_host,
+)
 from fairtrial.sandbox.network import Loopbacks, PrivateLoopback
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.prebuilt import Prebuilt, can_be_prebuilt
@@ -110,9 +116,8 @@ class Bubblewrap:
             network.uses[key] += 1
             if network.uses[key] == _USES_BEFORE_PREBUILDING and can_be_prebuilt(view, paths):
                 start = (self._nsenter, *network.enter(), self._bwrap)
-                network.prebuilt[key] = Prebuilt(
-                    start, f"{self._scratch}/view", view_mounts(self._layout, view)
-                )
+                root, mounts = f"{self._scratch}/view", view_mounts(self._layout, view)
+                network.prebuilt[key] = despite_lost_mounts(lambda: Prebuilt(start, root, mounts))
         return network.prebuilt.get(key)
 
 

@@ -3,14 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from fairtrial.model import Paths
+from fairtrial.model import HarnessError, Paths
 from fairtrial.sandbox.layout import Layout, gpu_devices, lent_folder, masks_of
 from fairtrial.sandbox.policy import View
 
+T = TypeVar("T")
+
 Option = tuple[str, ...]
 """An option and its arguments, the last of which is the place in the sandbox."""
+
+_LOST_A_MOUNT, _MOST_STARTS = "Unable to apply mount flags", 20
+
+
+def despite_lost_mounts(start: Callable[[], T]) -> T:
+    """Bubblewrap gives up if a mount vanishes as it starts, as when a container ends nearby."""
+    for _ in range(_MOST_STARTS - 1):
+        try:
+            return start()
+        except HarnessError as error:
+            if _LOST_A_MOUNT not in str(error):
+                raise
+    return start()
 
 
 def in_order(options: Iterable[Option], under: str = "") -> list[str]:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from fairtrial.model import HarnessError
+from fairtrial.sandbox.mounts import despite_lost_mounts
 
 KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 
@@ -94,12 +95,27 @@ class KeptLoopback(HostLoopback, ABC):
 
 class PrivateLoopback(KeptLoopback):
     def __init__(self, bwrap: str) -> None:
+        self._bwrap, self._pid = bwrap, ""
+        super().__init__(self._start_keeper())
+
+    def pid(self) -> str:
+        self._pid = self._pid or despite_lost_mounts(self._hear_from_keeper)
+        return self._pid
+
+    def _hear_from_keeper(self) -> str:
+        if self._keeper.returncode is not None:
+            self._channel.close()
+            self._channel = self._start_keeper()
+        if pid := self._channel.recv(32).decode():
+            return pid
+        raise HarnessError(self._keeper.communicate()[1].decode(errors="replace").strip())
+
+    def _start_keeper(self) -> socket.socket:
         ours, theirs = socket.socketpair()
-        super().__init__(ours)
         with theirs:
             self._keeper = subprocess.Popen(
                 [
-                    *(bwrap, "--unshare-user", "--unshare-net", "--cap-add", "CAP_NET_ADMIN"),
+                    *(self._bwrap, "--unshare-user", "--unshare-net", "--cap-add", "CAP_NET_ADMIN"),
                     *("--dev-bind", "/", "/", "--chdir", "/"),
                     *(sys.executable, "-ISB", KEEPER, os.readlink("/proc/self/ns/net")),
                 ],
@@ -109,20 +125,15 @@ class PrivateLoopback(KeptLoopback):
                 env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
                 start_new_session=True,
             )
-        self._pid = ""
-
-    def pid(self) -> str:
-        self._pid = self._pid or self._channel.recv(32).decode()
-        if not self._pid:
-            raise HarnessError(self._keeper.communicate()[1].decode(errors="replace").strip())
-        return self._pid
+        return ours
 
     def enter(self) -> tuple[str, ...]:
         """The arguments that make `nsenter` join it."""
         return ("--target", self.pid(), "--user", "--net", "--preserve-credentials")
 
     def wait(self) -> None:
-        self._keeper.communicate()
+        if self._keeper.returncode is None:
+            self._keeper.communicate()
 
 
 class Loopbacks:
