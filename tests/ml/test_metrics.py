@@ -5,7 +5,15 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from fairtrial.ml.metrics import METRICS, Predictions, clearly_beats, intervals, scores, trivial
+from fairtrial.ml.metrics import (
+    METRICS,
+    Predictions,
+    clearly_beats,
+    coarse_score,
+    intervals,
+    scores,
+    trivial,
+)
 
 
 def classified(classes, rows=200, skill=1.0, seed=0):
@@ -103,6 +111,23 @@ def test_copies_of_a_row_do_not_narrow_the_interval():
     grouped = replace(copied, groups=np.tile([f"g{n:02}" for n in range(40)], 9))
     assert intervals(grouped)["MAE"] == pytest.approx(intervals(rows)["MAE"])
     assert np.ptp(intervals(copied)["MAE"]) < np.ptp(intervals(rows)["MAE"]) / 2
+
+
+def test_a_coarse_score_cannot_spell_labels():
+    # Each row moves the loss by half as much as the one before, so exact scores name every label.
+    nudges = 0.4 / 2.0 ** np.arange(8)
+    shares = np.stack([0.5 - nudges, 0.5 + nudges], axis=1)
+    labellings = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)[::4]
+    tries = [Predictions(truth, truth, shares, (0, 1)) for truth in labellings]
+    assert len({METRICS["LOG_LOSS"].of(rows) for rows in tries}) == 64
+    assert len({coarse_score("LOG_LOSS", rows) for rows in tries}) <= 8
+
+
+def test_a_coarse_score_is_within_its_standard_error():
+    rows = classified((0, 1), rows=2000)
+    assert coarse_score("ACC", rows) == pytest.approx(scores(rows)["ACC"], abs=0.01)
+    assert coarse_score("MSE", Predictions(np.zeros(2), np.array([1e300, 1.0]))) is None
+    assert coarse_score("MAE", Predictions(np.zeros(1), np.array([0.123456]))) == 0.124
 
 
 def test_only_a_real_lead_is_clear():

@@ -104,6 +104,19 @@ def test_a_model_that_memorises_its_validation_labels_does_not_win(ran):
     assert 1 not in ran.result["ensemble"]
 
 
+def test_agents_can_read_only_a_coarse_selection_score(ran):
+    exact = json.loads((ran.output / "extras/selection/iteration_0.json").read_text())
+    assert exact["MAE"] == ran.result["iterations"][0]["selection"]
+    shown = kit.payload(ran.output / "run/iteration_0", "validation_evaluation")["metrics"]
+    assert [name for name in shown if "selection" in name] == ["selection/MAE"]
+    assert shown["selection/MAE"] == round(shown["selection/MAE"], 1)
+    prompt = (ran.output / "run/iteration_1/runtime_info/base_prompt.txt").read_text()
+    assert f"MAE about {shown['selection/MAE']:g} on the selection rows" in prompt
+    readable = "".join(file.read_text() for file in ran.output.glob("run/iteration_*/**/*.json"))
+    for value in exact.values():
+        assert repr(value)[:12] not in readable
+
+
 def test_training_sees_the_gpus_that_the_user_chose(ran):
     weights = ran.output / "run/iteration_1/model_training/training_artifacts/model.json"
     assert json.loads(weights.read_text())["devices"] == "3"
@@ -214,3 +227,12 @@ def test_a_fork_goes_on_from_an_iteration_with_the_same_selection_rows(ran, move
     ours, theirs = (at / "extras/selection/iteration_1.csv" for at in (output, moved))
     assert kit.read_csv(ours).keys() == kit.read_csv(theirs).keys()
     assert "cannot change the metric" in fairtrial(*fork, "--metric", "R2", expect=2).stderr
+
+
+def test_once_there_is_a_model_neither_training_nor_a_refit_passes_the_time_limit(moved, fairtrial):
+    slow = kit.model(trained="if model['rows'] > 100: time.sleep(9)")
+    fork = ("ml", "run", "--fork-from-run", moved, "--fork-from-iteration", 0, "--time-limit", 1)
+    result = fairtrial(*fork, *kit.agent(slow, first=1)).json["ml"]
+    assert [each["status"] for each in result["iterations"]] == ["success", "failed"]
+    assert not result["refit"] and result["test"]["MAE"] < 2
+    assert "no room to refit iteration 0" in Path(result["output_dir"], "README.md").read_text()

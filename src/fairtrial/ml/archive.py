@@ -48,7 +48,7 @@ def archive(study: Study, record: Record, logs: Path, given_split: int) -> Itera
     with building(layout.current) as draft:
         for name in (layout.step.name, "runtime_info"):
             (draft / name).mkdir()
-    return state
+    return layout.with_selection(state)
 
 
 def _ended(state: Iteration, record: Record) -> Iteration:
@@ -109,12 +109,13 @@ def _write_steps(study: Study, folder: Path, state: Iteration, given_split: int)
 
 def _evaluation(study: Study, state: Iteration) -> dict[str, Any]:
     metric = METRICS[study.config.metric]
-    merit = metric.merit(state.selection(metric.name))
+    merit = metric.merit(study.layout.with_selection(state).selection(metric.name))
     is_best = all(merit > metric.merit(each.selection(metric.name)) for each in study.ranked())
+    selection = {"selection": {metric.name: state.coarse_selection}} if state.scores else {}
     return {
         "metrics": {
             f"{split}/{name}": value
-            for split, scores in state.scores.items()
+            for split, scores in (state.scores | selection).items()
             for name, value in scores.items()
         },
         "is_new_best": state.status == "success" and is_best,

@@ -19,8 +19,6 @@ from fairtrial.ml.snapshot import members_of, write_snapshot
 from fairtrial.ml.study import Study
 from fairtrial.ml.submission import EXTRAS
 
-_LATE_SECONDS = 15
-"""A refit is still begun if it would pass the time limit by no more than this."""
 _GRACE_SECONDS = 30
 
 
@@ -41,8 +39,9 @@ class Ending:
         if not study.ranked():
             return FinalModel()
         self.folder.mkdir(exist_ok=True)
+        self.clock.gauge()
         members, selection = choose_members(study)
-        models = {each.iteration: self._refit(each) for each in members}
+        models = {each.iteration: self._refit(each, members) for each in members}
         write_snapshot(layout.best, models)
         final = FinalModel(
             members=tuple(models),
@@ -54,15 +53,15 @@ class Ending:
             return final
         self.run.say("Scoring the test split")
         test = held_test(study.data, self.folder / "test")
-        slowest = max(each.inference_seconds for each in study.ranked())
-        limit = self._limit(slowest * max(1, test.size / study.selection.size))
-        scripts = study.scripts(self.run.stage, limit)
+        # A run without its test score is worth nothing, so only a script that hangs is stopped.
+        left, patience = self.clock.left(), 2 * self.clock.test_seconds(members) + _GRACE_SECONDS
+        scripts = study.scripts(self.run.stage, None if left is None else max(left, patience))
         final = score_test(final, layout.best, scripts, study.data, test)
         if study.config.all_iterations_test:
             self._test_each(scripts, test)
         return final
 
-    def _refit(self, iteration: Iteration) -> Model:
+    def _refit(self, iteration: Iteration, members: list[Iteration]) -> Model:
         """The model trained on all rows outside the test split, or as it is where that fails."""
         study, number = self.study, iteration.iteration
         model = study.model(iteration)
@@ -72,28 +71,27 @@ class Ending:
         if refit.artifacts.exists():
             return refit
         split = study.layout.split(iteration.split_version)
-        rows = sum(map(len, study.data.trainable_rows().values()))
+        rows = study.data.trainable_size
         if rows <= Split(split / "train").size:
             self._notes.append("There was no refit, since the dataset's splits cannot be merged.")
             return model
-        expected = self.clock.refit_factor() * (iteration.train_seconds or 0)
-        left = self.clock.left()
-        if left is not None and expected > max(left, 0) + _LATE_SECONDS:
+        seconds = self._seconds_to_refit(members)
+        if seconds is not None and seconds < (iteration.train_seconds or 0):
             self._notes.append(f"The time limit left no room to refit iteration {number}.")
             return model
         self.run.say(f"Refitting iteration {number} on {rows:,} rows")
         try:
-            scripts = study.scripts(self.run.stage, self._limit(expected), self.run.say)
-            scripts.train(refit, self._all_rows(split), split / "validation", f"refit-{number}")
+            all_rows = self._all_rows(split)
+            scripts = study.scripts(self.run.stage, self._seconds_to_refit(members), self.run.say)
+            scripts.train(refit, all_rows, split / "validation", f"refit-{number}")
         except Breach as breach:
             self._notes.append(f"Iteration {number} is used without a refit, in which {breach}")
             return model
         return refit
 
-    def _limit(self, expected: float) -> float | None:
-        """A script that is only late may pass the run's time limit. One that hangs may not."""
+    def _seconds_to_refit(self, members: list[Iteration]) -> float | None:
         left = self.clock.left()
-        return None if left is None else max(left, 3 * expected + _GRACE_SECONDS)
+        return None if left is None else max(left - self.clock.test_seconds(members), 0.001)
 
     def _all_rows(self, split: Path) -> Path:
         """With the `extras/` of the split that the model was made for."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +21,9 @@ from fairtrial.ml.submission import Proposal, collect, require_scripts
 from fairtrial.model import Check, Problem
 
 CHECK = "working model"
-_SHORTEST_TRAINING, _SHORTEST_INFERENCE = 10.0, 30.0
+_SHORTEST_RUN = 1.0
+_SHORTEST_FIRST_RUN = 30.0
+"""While the run has no model, a late one is better than none."""
 
 
 class Evaluation(Struct, frozen=True):
@@ -49,7 +52,7 @@ class Evaluation(Struct, frozen=True):
         except Breach as breach:
             state = replace(state, status="failed", failure=work.redact(str(breach)))
         write_json(file, replace(state, agent_seconds=work.seconds))
-        return [_check(state, study.config.metric)]
+        return [_check(study.layout.with_selection(state), study.config.metric)]
 
     def _train(self, work: Work, study: Study, state: Iteration) -> Iteration:
         layout = study.layout
@@ -67,37 +70,40 @@ class Evaluation(Struct, frozen=True):
         state = replace(state, split_version=version, environment=frozen)
         split, model = layout.split(version), Model.at(layout.step, layout.frozen(state))
         work.say(f"  training on {split.name}")
-        scripts = study.scripts(
-            work.aside, self._seconds(1 + self.refit_factor, _SHORTEST_TRAINING), work.say
-        )
+        scripts = self._scripts(work, study, 1 + self.refit_factor)
         seconds = scripts.train(model, split / "train", split / "validation")
         return replace(state, train_seconds=seconds)
 
     def _score(self, work: Work, study: Study, state: Iteration) -> Iteration:
         model = Model.at(study.layout.step, study.layout.frozen(state))
-        scripts = study.scripts(work.aside, self._seconds(1, _SHORTEST_INFERENCE))
-        scored = {}
+        scored, times = {}, [time.monotonic()]
         for name, split in study.scored_splits(state.split_version).items():
-            answers = scripts.answer(model, split, f"inference-{name}")
+            answers = self._scripts(work, study).answer(model, split, f"inference-{name}")
+            times.append(time.monotonic())
             answers.write(study.layout.current / f"eval_predictions_{name}.csv")
             scored[name] = answers.against(split)
-        began = time.monotonic()
-        answers = _on_selection_rows(work, study, scripts, model)
+        answers = _on_selection_rows(work, study, self._scripts(work, study), model)
+        times.append(time.monotonic())
         answers.write(study.selection_file(state.iteration))
-        scored["selection"] = answers.against(study.selection)
+        selection = answers.against(study.selection)
+        write_json(study.layout.selection_scores(state.iteration), metrics.scores(selection))
         return replace(
             state,
             status="success",
             failure=None,
-            inference_seconds=time.monotonic() - began,
-            rows={name: len(rows.truth) for name, rows in scored.items()},
+            inference_seconds=max(end - start for start, end in pairwise(times)),
+            rows={n: len(rows.truth) for n, rows in (scored | {"selection": selection}).items()},
             scores={name: metrics.scores(rows) for name, rows in scored.items()},
+            coarse_selection=metrics.coarse_score(study.config.metric, selection),
         )
 
-    def _seconds(self, shares: float, least: float) -> float | None:
-        if self.deadline is None:
-            return None
-        return max(least, (self.deadline - time.time()) / shares)
+    def _scripts(self, work: Work, study: Study, shares: float = 1) -> Scripts:
+        """For a run that starts now, and may take one of `shares` of the time that is left."""
+        seconds = None
+        if self.deadline is not None:
+            least = _SHORTEST_RUN if study.ranked() else _SHORTEST_FIRST_RUN
+            seconds = max(least, (self.deadline - time.time()) / shares)
+        return study.scripts(work.aside, seconds, work.say)
 
 
 class Rescoring(Struct, frozen=True):

@@ -11,7 +11,7 @@ from fairtrial.engine.run import Run
 from fairtrial.ml import environment
 from fairtrial.ml.archive import archive
 from fairtrial.ml.baseline.agent import Baseline, problems
-from fairtrial.ml.clock import Clock
+from fairtrial.ml.clock import SHORTEST_TURN, Clock
 from fairtrial.ml.config import BASELINE
 from fairtrial.ml.contract import Contracted
 from fairtrial.ml.folders import building, write_json
@@ -38,10 +38,9 @@ from fairtrial.model import (
 
 _AGENTS_SHARE = 0.6
 """Of the time that is left for an iteration. Training and scoring get the rest."""
-_SEARCH_SHARE, _TRAINING_SHARE = 0.38, 0.14
+_SEARCH_SHARE, _LAST_SEARCH_SHARE, _TRAINING_SHARE = 0.38, 0.5, 0.14
 _QUICK_SEARCH = 10.0
 _LONGEST_DRY_RUN = 60.0
-_SHORTEST_TURN = 5.0
 
 
 class Loop:
@@ -88,10 +87,10 @@ class Loop:
         working = [each for each in self.layout.iterations() if each.status == "success"]
         agent_seconds, train_seconds = config.agent_timeout, config.run_python_tool_timeout
         if room is not None:
-            room = max(room, _SHORTEST_TURN)
-            agent_seconds = min(agent_seconds, max(_AGENTS_SHARE * room, _SHORTEST_TURN))
+            room = max(room, SHORTEST_TURN)
+            agent_seconds = min(agent_seconds, max(_AGENTS_SHARE * room, SHORTEST_TURN))
             rest = (1 - _AGENTS_SHARE) * room / (1 + self.clock.refit_factor())
-            train_seconds = min(train_seconds, max(rest, _SHORTEST_TURN))
+            train_seconds = min(train_seconds, max(rest, SHORTEST_TURN))
         version = working[-1].split_version if working else 0
         return Turn(number, version, self._may_split(number), agent_seconds, train_seconds)
 
@@ -127,29 +126,29 @@ class Loop:
             (draft / "runtime_info/base_prompt.txt").write_text(self.run.redact(prompt), "utf-8")
 
     def _trial(self, turn: Turn, prompt: str) -> Trial:
-        site, split, room = (
-            self.study.site,
-            self.layout.split(turn.split_version),
-            self.clock.room(),
-        )
+        site, room = self.study.site, self.clock.room()
+        split = self.layout.split(turn.split_version)
         extras = split / "train" / EXTRAS
-        # The baseline picks a model that fits the time, and a late model is better than none.
-        deadline = None if room is None or self.agent == BASELINE else time.time() + room
-        grader = Evaluation(
-            site, turn.split_version, turn.may_split, deadline, self.clock.refit_factor()
-        )
+        timeout, deadline = turn.agent_seconds, None if room is None else time.time() + room
+        grader = Evaluation(site, turn.split_version, turn.may_split, deadline)
         if self.agent == BASELINE:
-            agent, timeout = Part.of(self._baseline(*self._search_seconds(room))), None
+            # It fits its model and the refit to the time itself, and a first one is worth a wait.
+            agent = Part.of(self._baseline(*self._search_seconds(room)))
+            if room is None or not self.study.ranked():
+                timeout, grader = self.config.agent_timeout, replace(grader, deadline=None)
+            else:
+                timeout = min(max(room, SHORTEST_TURN), self.config.agent_timeout)
         else:
+            grader = replace(grader, refit_factor=self.clock.refit_factor())
             dry_run = min(_LONGEST_DRY_RUN, turn.train_seconds, turn.agent_seconds / 4)
-            real, timeout = Part.of(create_agent(self.config)), turn.agent_seconds
+            real = Part.of(create_agent(self.config))
             agent = Part.of(Contracted(real, site, turn.split_version, turn.may_split, dry_run))
         task = Task(
             f"iteration_{turn.iteration}",
             Prompt(prompt),
             Recipe((Copy(str(extras), EXTRAS),) if extras.exists() else ()),
             (Part.of(grader),),
-            timeout=timeout or self.config.agent_timeout,
+            timeout=timeout,
             access=self._access(split, writable=self.agent != BASELINE),
             protect=(),
         )
@@ -173,7 +172,7 @@ class Loop:
             search = min(20 + len(self.study.data.splits["train"].labels) / 200, 600)
             return search, min(search / 2, longest)
         is_last = len(self.layout.iterations()) + 1 == self.config.iterations
-        search = (_AGENTS_SHARE if is_last else _SEARCH_SHARE) * room
+        search = (_LAST_SEARCH_SHARE if is_last else _SEARCH_SHARE) * room
         search = min(search, self.config.agent_timeout / 2)
         return max(search, 2.0), min(max(_TRAINING_SHARE * room, 1.0), longest)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairtrial.ml.config import Config
 from fairtrial.store import from_json
@@ -42,10 +43,12 @@ class Iteration(Struct, frozen=True, kw_only=True):
     train_seconds: float | None = None
     """Set once training is over, so that it is not repeated."""
     inference_seconds: float = 0
-    """For the selection rows."""
+    """Of the slowest run of `inference.py`."""
     rows: dict[str, int] = {}
     scores: dict[str, Scores] = {}
-    """For `train`, `validation` and `selection`."""
+    """For `train` and `validation`. `Layout.iterations` adds those for `selection`."""
+    coarse_selection: float | None = None
+    """All that agents learn of the selection scores: see `metrics.coarse_score`."""
     is_last: bool = False
     """The agent found nothing more to try."""
 
@@ -83,7 +86,7 @@ class Layout:
         self.current = self.run / "current_iteration"
         self.step = self.current / "current_step"
         self.selection = self.extras / "selection"
-        """The ids of the selection rows, and predictions for them. Agents do not see `extras/`."""
+        """The selection rows' ids, predictions and scores. Agents do not see `extras/`."""
         self.selection_rows = self.selection / "rows.json"
         self.final_file = self.extras / "final_model.json"
         self.exported = self.run / ".exported"
@@ -98,7 +101,17 @@ class Layout:
     def iterations(self) -> list[Iteration]:
         """Those that are archived."""
         files = (self.iteration(number) / STATE for number in count())
-        return [read(file, Iteration) for file in takewhile(Path.exists, files)]
+        return [self.with_selection(read(f, Iteration)) for f in takewhile(Path.exists, files)]
+
+    def selection_scores(self, number: int) -> Path:
+        return self.selection / f"iteration_{number}.json"
+
+    def with_selection(self, state: Iteration) -> Iteration:
+        """With its exact selection scores, which must never be written under `run/`."""
+        if state.status != "success":
+            return state
+        exact = read(self.selection_scores(state.iteration), Scores)
+        return replace(state, scores=state.scores | {"selection": exact})
 
     def final_model(self) -> FinalModel | None:
         return read(self.final_file, FinalModel) if self.final_file.exists() else None

@@ -1,15 +1,16 @@
 """Scores of predictions, and how sure they are.
 
 Each metric takes a weight for every row, so a bootstrap resample is one pass with no new sort.
-The values are those of scikit-learn and SciPy. This file imports only NumPy, because the baseline
-agent ships a copy of it with its scripts.
+The values are those of scikit-learn and SciPy.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,26 @@ def clearly_beats(metric: str, one: Predictions, other: Predictions, seed: int =
         if ours is not None or theirs is not None:
             wins.append(measure.merit(ours) > measure.merit(theirs))
     return bool(wins) and bool(np.mean(wins) > 0.95)
+
+
+def coarse_score(metric: str, rows: Predictions) -> float | None:
+    """The score, rounded to a step of 1, 2 or 5 that is at least its standard error.
+
+    Finer digits say nothing of a model's worth, but a model can be made to spell labels in them.
+    One that gives some rows great weight only widens its own step.
+    """
+    measure = METRICS[metric]
+    if not (score := measure.of(rows)):
+        return score
+    drawn = (measure.of(rows, weights) for weights in islice(_resamples(rows, 0), 100))
+    gaps = [each - score for each in drawn if each is not None]
+    # A perfect score has no spread, and nor has any on a single group.
+    error = math.hypot(*gaps) / math.sqrt(len(gaps) or 1) or abs(score) / 100
+    if not 1e-300 < error < 1e300:
+        return None
+    unit = 10.0 ** math.floor(math.log10(error))
+    step = next((n * unit for n in (1, 2, 5) if n * unit >= error), 10 * unit)
+    return float(f"{round(score / step) * step:.12g}")
 
 
 def trivial(train_labels: Array, rows: Predictions) -> Predictions:

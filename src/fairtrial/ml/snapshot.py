@@ -16,7 +16,7 @@ _MEMBERS = "ensemble"
 def keep_best(study: Study) -> None:
     """Make the snapshot that of the best iteration, unless it is."""
     ranked, file = study.ranked(), study.layout.best / STATE
-    if ranked and not (file.exists() and read(file, Iteration) == ranked[0]):
+    if ranked and not (file.exists() and read(file, Iteration).iteration == ranked[0].iteration):
         best = {ranked[0].iteration: study.model(ranked[0])}
         write_snapshot(study.layout.best, best)
 

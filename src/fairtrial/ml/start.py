@@ -91,5 +91,6 @@ def _continue_from(run: Run, source: Layout, layout: Layout, count: int) -> None
                 environment.rebuild(frozen, pins, stage)
     environment.thaw(layout.environments / str(max(versions)), layout.environment)
     write_atomically(layout.shared / PINS, environment.pins(layout.environment))
-    later = tuple(f"iteration_{each.iteration}.csv" for each in source.iterations()[count:])
+    numbers = range(count, len(source.iterations()) + 1)
+    later = tuple(f"iteration_{number}.{kind}" for number in numbers for kind in ("csv", "json"))
     link_tree(source.selection, layout.selection, without=later)

@@ -61,13 +61,18 @@ class Dataset:
         self.metadata = Metadata.load(folder)
         names = (name for name in ("train", "validation", "test") if (folder / name).is_dir())
         self.splits = {name: Split(folder / name) for name in names}
+        self._trainable = ("train", "validation") if self.metadata.mergeable else ("train",)
 
     def rows(self, *names: str) -> dict[str, list[str]]:
         return {name: list(self.splits[name].labels) for name in names if name in self.splits}
 
     def trainable_rows(self) -> Rows:
         """All rows outside the test split, as far as they can be put in one folder."""
-        return self.rows("train", "validation") if self.metadata.mergeable else self.rows("train")
+        return self.rows(*self._trainable)
+
+    @property
+    def trainable_size(self) -> int:
+        return sum(self.metadata.splits.get(f"{name}_rows") or 0 for name in self._trainable)
 
     def write(self, rows: Rows, folder: Path) -> Split:
         """Make a split folder. An input that cannot be divided goes in whole."""

@@ -20,7 +20,7 @@ class SplitScores(Struct, frozen=True):
     trivial: dict[str, float | None] = {}
     """The trivial predictor's scores on the same rows."""
     predictions: Predictions | None = None
-    """For the plots. Later iterations can read reports, so selection rows never have any."""
+    """For the plots."""
 
 
 class IterationReport(Struct, frozen=True, kw_only=True):
