@@ -8,7 +8,7 @@ from tests.support.command import REPOSITORY, processes_named
 from tests.support.web_server import WebServer
 
 EVERYTHING = """\
-<title>Shop</title><link rel=icon href=data:,><h1>Shop</h1>
+<title>Shop</title><link rel=icon href=data:,><h1>Shop<b hidden>Closed</b></h1>
 <script>const say = (text) => { out.textContent += ` ${text}` }</script>
 <script>console.error("out of tea")</script>
 <input type=hidden><input id=first onkeydown="say(`key:${event.key}:${value}`)">
@@ -76,7 +76,12 @@ def test_every_action_and_all_the_evidence(any_user):
     ]
     features = {
         "all": by_steps(*steps),
-        "new page": by_steps(sees("Shop"), sees("Shop", selector="#out", timeout=200), "get_url"),
+        "new page": by_steps(
+            sees("Shop", selector="h1"),
+            sees("Large", selector="select", exact=True),
+            sees("Closed", selector="h1", timeout=200),
+            "get_url",
+        ),
     }
     task(any_user, {"a": {"index.html": EVERYTHING}}, features)
     done = run(any_user, "--network", "none")
@@ -101,7 +106,7 @@ def test_every_action_and_all_the_evidence(any_user):
     *pictures, _ = (folder_of(any_user, done) / name for name in first["files"])
     assert [int.from_bytes(file.read_bytes()[20:24]) for file in pictures] == [7000, 2000]
     stopped = stored(any_user, done, second["files"][-1])
-    assert "Timeout 200ms" in stopped["error"] and "current_url" not in stopped["checks"]
+    assert "Closed" in stopped["error"] and "current_url" not in stopped["checks"]
 
 
 def test_the_app_and_its_pages_reach_nothing_that_is_not_theirs(fairtrial):

@@ -21,7 +21,8 @@ def package(needs=False, **scripts):
 
 VITE = 'npm run dev -- --host 127.0.0.1 --port "$PORT"'
 STATIC = 'python3 -m http.server "$PORT" --bind 127.0.0.1'
-NPM = "npm install --prefer-offline"
+NPM, PIP = "npm install --prefer-offline", "python3 -m pip install"
+UVICORN = 'python3 -m uvicorn {} --port "${{PORT:-8000}}"'
 PROJECTS = {
     "nested Node": (
         {"app/package.json": package(True, start="node server.js", dev="nodemon")},
@@ -37,11 +38,32 @@ PROJECTS = {
     ),
     "Python with Node tests": (
         {"package.json": package(test="x"), "server.py": "pass", "requirements.txt": "flask"},
-        [".: python3 -m pip install -r requirements.txt", ".: python3 server.py"],
+        [f".: {PIP} -r requirements.txt", ".: python3 server.py"],
+    ),
+    "a pnpm workspace": (
+        {
+            "package.json": package(dev="pnpm --filter site dev"),
+            "pnpm-workspace.yaml": "",
+            "pnpm-lock.yaml": "",
+            "packages/site/package.json": package(True),
+        },
+        [f".: test -d node_modules || pnpm install || {NPM}", ".: npm run dev"],
+    ),
+    "a server that runs programs": (
+        {"main.py": "app = FastAPI()\nsubprocess.run(['java'])"},
+        [f".: {UVICORN.format('main:app')}"],
+    ),
+    "a server in a package": (
+        {"backend/app/main.py": "from app.db import x\napi = FastAPI()", "ui/index.html": "x"},
+        [f"backend: {UVICORN.format('app.main:api')}", f"ui: {STATIC}"],
+    ),
+    "an app that is no package": (
+        {"pyproject.toml": "[project]\ndependencies = ['bottle>1']", "main.py": "import bottle"},
+        [f".: test -d .venv || {PIP} . || {PIP} -- 'bottle>1'", ".: python3 main.py"],
     ),
     "front and back": (
         {"frontend/package.json": package(dev="vite"), "backend/main.py": "app = FastAPI()"},
-        ['backend: python3 -m uvicorn main:app --port "${PORT:-8000}"', f"frontend: {VITE}"],
+        [f"backend: {UVICORN.format('main:app')}", f"frontend: {VITE}"],
     ),
     "started together": (
         {"package.json": package(dev="concurrently vite x"), "server/server.js": "x"},

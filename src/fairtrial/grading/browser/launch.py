@@ -25,11 +25,12 @@ _PATIENCE = 20.0
 _BLIND_WAIT = 5.0
 _ONE_APP_AT_A_TIME = threading.Lock()
 
-_QUIET_TOOLS = {
+_TOOL_SETTINGS = {
     "BROWSER": "none",
     "PYTHONUNBUFFERED": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "NEXT_TELEMETRY_DISABLED": "1",
+    "YARN_NODE_LINKER": "node-modules",  # Scripts are run by npm, which has no Plug'n'Play.
     **{f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")},
     "npm_config_fetch_retry_mintimeout": "500",
     "npm_config_fetch_retry_maxtimeout": "5000",
@@ -203,7 +204,7 @@ class _Launch:
                 self._last_on_path,
             ),
             cwd=line.cwd,
-            env=_QUIET_TOOLS | env | line.env,
+            env=_TOOL_SETTINGS | env | line.env,
             timeout=timeout,
             access=self._access,
             network=True,

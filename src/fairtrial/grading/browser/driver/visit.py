@@ -141,9 +141,12 @@ class Visit(Witness):
         if not step.get("selector"):
             return self.page.get_by_text(text or "", exact=exact)
         within = self.page.locator(step["selector"])
-        if text and exact:
-            return within.get_by_text(text, exact=True)
-        return within.filter(has_text=text)
+        if not text:
+            return within
+        # `has_text` would also find words in a hidden child. A menu's options count as shown.
+        words = self.page.get_by_text(text, exact=exact)
+        menus = self.page.locator("select").filter(has=words)
+        return within.filter(has=words.locator("visible=true")).or_(within.and_(menus))
 
 
 def _shown(locator: Locator) -> Locator:
