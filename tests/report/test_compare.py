@@ -99,3 +99,10 @@ def test_what_cannot_be_compared_is_refused(fairtrial, stored):
     assert "baseline" in fairtrial("compare", "latest", "--fail-on-regression", expect=2).stderr
     stored([])
     assert "no finished trial" in fairtrial("compare", "latest", expect=2).stderr
+
+
+def test_a_real_but_tiny_gap_is_called_tiny(stored):
+    before = stored(results("a", [False] * 7 + [True] * 1500))
+    after = stored(results("a", [True] * 1507))
+    (found,) = compare([before, after]).comparisons
+    assert found.summary.endswith("1,507 tasks, by under 1 point of pass rate.")

@@ -3,36 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations, product
 from math import comb
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from fairtrial.model import Record
 from fairtrial.report.difference import Difference, paired, unpaired
-from fairtrial.report.statistics import (
-    AgentSummary,
-    By,
-    Measure,
-    graded,
-    group,
-    passing,
-    score,
-)
+from fairtrial.report.statistics import AgentSummary, By, graded, group, passing, score
 from fairtrial.report.text import plural
 
 Verdict = Literal["better", "worse", "unclear", "no data"]
-_MEASURES: dict[By, Measure] = {"pass": passing, "score": score}
 
 
-class Side(Struct, frozen=True):
+class Attempts(NamedTuple):
+    """One agent's graded trials of one task."""
+
+    values: dict[By, list[float]]
+    mostly_passed: bool
+    typical: str
+    """The id of a trial that went as most did."""
+    definitions: set[str]
+
+    @classmethod
+    def of(cls, trials: list[Record]) -> Attempts:
+        passes = list(map(passing, trials))
+        mostly_passed = sum(passes) * 2 > len(passes)
+        return cls(
+            {"pass": passes, "score": list(map(score, trials))},
+            mostly_passed,
+            trials[passes.index(mostly_passed)].id,
+            {known for trial in trials if (known := trial.provenance.definition)},
+        )
+
+
+class Side:
     """One agent in one run."""
 
-    run: str
-    agent: str
-    tasks: dict[str, list[Record]]
+    def __init__(self, run: str, agent: str, records: list[Record]) -> None:
+        self.run, self.agent, self._records = run, agent, records
+        self.tasks = {record.task for record in records}
+
+    @cached_property
+    def graded(self) -> dict[str, Attempts]:
+        by_task = group(graded(self._records), lambda record: record.task)
+        return {task: Attempts.of(by_task[task]) for task in sorted(by_task)}
 
 
 class Flip(Struct, frozen=True):
@@ -71,17 +89,13 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 def usual_measure(door: str) -> By:
     """A bench task passes only if all its features do, so its score says far more."""
-    return "score" if door == "bench" else "pass"
+    return "score" if door in ("bench", "judge") else "pass"
 
 
 def sides(run: str, records: Sequence[Record], ranking: Iterable[AgentSummary]) -> list[Side]:
     """The agents that have a record, in the order of `ranking`."""
     by_agent = group(records, lambda record: record.agent)
-    return [
-        Side(run, summary.agent, group(by_agent[summary.agent], lambda record: record.task))
-        for summary in ranking
-        if summary.trials
-    ]
+    return [Side(run, each.agent, by_agent[each.agent]) for each in ranking if each.trials]
 
 
 def within(agents: Sequence[Side], by: By) -> Iterator[Comparison]:
@@ -100,14 +114,9 @@ def between(baseline: list[Side], later: Iterable[list[Side]], by: By) -> list[C
 
 
 def _compare(old: Side, new: Side, by: By, count: int) -> Comparison:
-    every = {
-        task: (graded(old.tasks.get(task, ())), graded(new.tasks.get(task, ())))
-        for task in sorted(old.tasks.keys() | new.tasks.keys())
-    }
-    shared = {task: both for task, both in every.items() if all(both)}
-    measure = _MEASURES[by]
-    before = [list(map(measure, trials)) for trials, _ in shared.values()]
-    after = [list(map(measure, trials)) for _, trials in shared.values()]
+    shared = {task: (a, b) for task, a in old.graded.items() if (b := new.graded.get(task))}
+    before = [a.values[by] for a, _ in shared.values()]
+    after = [b.values[by] for _, b in shared.values()]
     gap = _difference(before, after, count)
     verdict = _verdict(gap)
     return Comparison(
@@ -119,22 +128,26 @@ def _compare(old: Side, new: Side, by: By, count: int) -> Comparison:
         verdict=verdict,
         summary=_words(old, new, by, gap, before),
         tasks=len(shared),
-        baseline_mean=fmean(map(fmean, before)) if gap else None,
-        candidate_mean=fmean(map(fmean, after)) if gap else None,
+        baseline_mean=fmean(map(_mean, before)) if gap else None,
+        candidate_mean=fmean(map(_mean, after)) if gap else None,
         difference=gap.observed if gap else None,
         interval=gap.interval if gap else None,
         trials_needed=_trials_needed(gap, before) if gap and verdict == "unclear" else None,
         gained=tuple(_flips(shared, to=True)),
         lost=tuple(_flips(shared, to=False)),
         changed=tuple(task for task, both in shared.items() if _redefined(*both)),
-        unpaired=tuple(task for task in every if task not in shared),
+        unpaired=tuple(sorted((old.tasks | new.tasks) - shared.keys())),
     )
 
 
 def _difference(old: list[list[float]], new: list[list[float]], count: int) -> Difference | None:
     if len(old) > 1:
-        return paired([fmean(b) - fmean(a) for a, b in zip(old, new, strict=True)], count)
+        return paired([_mean(b) - _mean(a) for a, b in zip(old, new, strict=True)], count)
     return unpaired(old[0], new[0], count) if old else None
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values)
 
 
 def _verdict(gap: Difference | None) -> Verdict:
@@ -155,32 +168,27 @@ def _words(old: Side, new: Side, by: By, gap: Difference | None, tasks: list[lis
         return f"No task was graded for both {first} and {second}."
     where = "this one task" if len(tasks) == 1 else plural(len(tasks), "task")
     measure = "score" if by == "score" else "pass rate"
-    points = plural(round(gap.gap * 100), "point")
     if (verdict := _verdict(gap)) != "unclear":
+        points = _points(abs(gap.observed))
         return f"{first} is {verdict} than {second} on {where}, by {points} of {measure}."
     effort = plural(_trials_needed(gap, tasks), "trial") + " each"
     if len(tasks) > 1:
         effort += f", over {plural(gap.needed, 'task')}"
     return (
         f"The data cannot tell {first} from {second} by {measure} on {where}. "
-        f"A true gap of {points} would take about {effort}."
+        f"A true gap of {_points(gap.gap)} would take about {effort}."
     )
 
 
-def _flips(shared: dict[str, tuple[list[Record], list[Record]]], *, to: bool) -> Iterator[Flip]:
+def _points(gap: float) -> str:
+    return plural(points, "point") if (points := round(gap * 100)) else "under 1 point"
+
+
+def _flips(shared: dict[str, tuple[Attempts, Attempts]], *, to: bool) -> Iterator[Flip]:
     for task, (old, new) in shared.items():
-        if _mostly_passed(new) == to != _mostly_passed(old):
-            yield Flip(task, _example(old, passed=not to), _example(new, passed=to))
+        if new.mostly_passed == to != old.mostly_passed:
+            yield Flip(task, old.typical, new.typical)
 
 
-def _mostly_passed(trials: list[Record]) -> bool:
-    return sum(map(passing, trials)) * 2 > len(trials)
-
-
-def _example(trials: list[Record], *, passed: bool) -> str:
-    return next(record.id for record in trials if passing(record) == passed)
-
-
-def _redefined(old: list[Record], new: list[Record]) -> bool:
-    before, after = ({r.provenance.definition for r in side} - {None} for side in (old, new))
-    return bool(before and after and before != after)
+def _redefined(old: Attempts, new: Attempts) -> bool:
+    return bool(old.definitions and new.definitions and old.definitions != new.definitions)

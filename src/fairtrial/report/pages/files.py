@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -35,17 +35,19 @@ def read(root: str | Path, name: str, limit: int = LARGEST_FILE) -> bytes | None
 
 
 def listing(root: Path) -> list[dict[str, Any]]:
-    return list(islice(_walk(root), _MOST_FILES))
+    return list(islice(_walk(str(root)), _MOST_FILES))
 
 
-def _walk(root: Path) -> Iterator[dict[str, Any]]:
-    for folder, _, names in os.walk(root):
-        for name in sorted(names):
-            path = Path(folder, name)
-            try:
-                info = path.lstat()
-            except OSError:
-                continue  # A running trial has just renamed it.
-            relative = str(path.relative_to(root))
-            if stat.S_ISREG(info.st_mode) and relative.isprintable():
-                yield {"name": relative, "size": info.st_size, "image": bool(image_type(name))}
+def _walk(root: str) -> Iterator[dict[str, Any]]:
+    folders = [""]
+    for folder in folders:
+        # A running trial may rename anything at any moment.
+        with suppress(OSError), os.scandir(f"{root}/{folder}") as entries:
+            for entry in sorted(entries, key=lambda entry: entry.name):
+                name = folder + entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{name}/")
+                elif entry.is_file(follow_symlinks=False) and name.isprintable():
+                    with suppress(OSError):
+                        size = entry.stat(follow_symlinks=False).st_size
+                        yield {"name": name, "size": size, "image": bool(image_type(name))}

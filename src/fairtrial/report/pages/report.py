@@ -7,6 +7,7 @@ from typing import Any, get_args
 from msgspec import Raw
 
 from fairtrial.engine.workshop import secrets_of
+from fairtrial.model import Plan, Record, RunInfo
 from fairtrial.report.pages import files
 from fairtrial.report.pages.document import data_url, document
 from fairtrial.report.pages.ml import read_plot
@@ -15,6 +16,7 @@ from fairtrial.report.pages.transcript import page_from
 from fairtrial.report.pages.trials import diff_page, trial_page
 from fairtrial.report.statistics import By
 from fairtrial.store import TRANSCRIPT, RunFolder, Store, to_json
+from fairtrial.store.runs import RECORD
 from fairtrial.workspace import Archive
 
 ROOM = 40 << 20
@@ -24,6 +26,7 @@ _LONGEST_TRANSCRIPT = 2 << 20
 
 def html_report(store: Store, folder: RunFolder, room: int = ROOM) -> str:
     """Checks go in before any transcript, and trials that did not pass before those that did."""
+    folder = _ReadOnce(folder)
     run = run_page(folder)
     contents = _Contents(folder, room)
     contents.data[f"runs/{folder.id}"] = run
@@ -39,6 +42,30 @@ def html_report(store: Store, folder: RunFolder, room: int = ROOM) -> str:
         if contents.room > 0:
             contents.add_work(trial, page, archive)
     return document({"run": folder.id, "data": contents.data, "images": contents.images})
+
+
+class _ReadOnce(RunFolder):
+    """A run as it is at one moment, so that all pages agree and none reads it again."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__(folder.path)
+        self._live, self._info, self._plan = folder.is_live(), folder.info(), folder.plan()
+        self._records = {record.id: record for record in folder.records()}
+
+    def is_live(self) -> bool:
+        return self._live
+
+    def info(self) -> RunInfo:
+        return self._info
+
+    def plan(self) -> Plan:
+        return self._plan
+
+    def record(self, trial_id: str, name: str = RECORD) -> Record | None:
+        return self._records.get(trial_id) if name == RECORD else super().record(trial_id, name)
+
+    def records(self) -> list[Record]:
+        return list(self._records.values())
 
 
 class _Contents:
