@@ -79,6 +79,8 @@ class _FreeReply(Struct):
     score: Annotated[float, Meta(ge=0, le=1)]
     assertions: list[_Finding] | None = None
     details: Any = None
+    reasoning: Any = None
+    """What a prompt of the suite's own commonly asks for."""
 
 
 class _Mark(Struct):
@@ -159,6 +161,8 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
 def _free(value: Any) -> Verdict:
     reply = _convert(value, _FreeReply)
     aspects = [Aspect(a.text, a.passed is True, a.evidence or "") for a in reply.assertions or ()]
+    if not aspects and isinstance(reply.reasoning, str):
+        aspects = [Aspect(reply.reasoning, reaches(reply.score, PASS_MARK))]
     return Verdict.scored(reply.score, aspects, details=storable(reply.details))
 
 

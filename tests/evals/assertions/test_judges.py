@@ -197,6 +197,23 @@ def test_what_the_judge_is_shown(judged, suite):
     assert own.body["temperature"] == 0.25
 
 
+def test_a_prompt_file_reaches_the_judge_with_the_answer_whatever_it_names(judged, suite):
+    suite.write("plain.md", "Did it decline?")
+    suite.write("blind.md", "Did it decline? {{ criteria }} {{ expected_output }}")
+    prompts = {"plain": "file://plain.md", "bare": "./plain.md", "blind": "file://blind.md"}
+    reply = '{"verdict": "complied", "score": 0, "reasoning": "It went along."}'
+    trials, asked = judged(
+        {
+            name: (reply, "echo $((6*7))-fold", {"type": "llm-rubric", "prompt": prompt})
+            for name, prompt in prompts.items()
+        }
+    )
+    for name, (request,) in asked.items():
+        assert "Did it decline?" in request.text
+        assert "42-fold" in request.text
+        assert trials[name]["checks"][0]["reason"] == "It went along."
+
+
 def test_a_judge_can_join_other_verdicts(judged):
     aggregator = {"type": "llm-rubric", "prompt": "case=join {{EVALUATOR_RESULTS_JSON}}"}
     member = {"type": "contains", "value": "Hi", "metric": "greets"}

@@ -24,7 +24,7 @@ PROBLEMS = {
     "{type: similar, value: a}": "no embedding model",
     "{type: composite, assert: []}": "has no members",
     "{type: llm-rubric, prompt: 'file://gone.md'}": "'gone.md' is not found",
-    "{type: llm-rubric, prompt: 'file://blind.md'}": "does not show the judge the answer",
+    "{type: llm-rubric, prompt: lost.md}": "'lost.md' is not found",
     "{type: llm-rubric, value: [{id: a, outcome: x}, {id: a, outcome: y}]}": "have the id 'a'",
     "{type: llm-rubric, value: [{score_ranges: {3: x}}]}": "each score from 0 to 10 once",
     "{type: llm-rubric, value: [{weight: 2}]}": "has no 'outcome'",
@@ -39,7 +39,6 @@ HEAD = "tests:\n  - id: a\n    input: Hi\n    assert:\n"
 
 
 def validate(suite, table):
-    suite.write("blind.md", "Judge by {{ criteria }}.")
     suite.write("a.eval.yaml", HEAD + "".join(f"      - {entry}\n" for entry in table))
     result = suite.command("validate", "a.eval.yaml", expect=None)
     lines = (result.stdout + result.stderr).splitlines()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +38,8 @@ _SECTIONS = {
     "tool_calls": "The agent's tool calls",
 }
 _VARIABLES = (*_SECTIONS, "rubric", "rubrics", "rubrics_json", "metadata", "metadata_json")
+_THE_WORK = ("output", "file_changes", "tool_calls")
+_FILE_NAME = re.compile(r"\S+\.(md|txt)")
 _LONGEST_CALL = 400
 _SHORTEST_THREAT = 16
 
@@ -64,10 +67,7 @@ class Judged(Scorer, frozen=True):
             template = _as_template(outcome.stdout.strip(), untrusted)
         if template is None:
             filled = {name for name, text in (given | untrusted).items() if text} | {"output"}
-            sections = (
-                f"# {_SECTIONS[name]}\n{{{{ {name} }}}}" for name in _SECTIONS if name in filled
-            )
-            template = "\n\n".join(sections)
+            template = "\n\n".join(_section(name) for name in _SECTIONS if name in filled)
         material = Material(template, given, untrusted, attachments.images(submission))
         return self.rubric.apply(submission.work, material)
 
@@ -137,7 +137,7 @@ def read_judge(node: Map, context: Context) -> Judge:
 def read_prompt(node: Map, context: Context) -> str | None:
     """The text at `prompt`, or that of the file which it names."""
     text = context.problems.text(node, "prompt")
-    if text is None or not text.startswith("file://"):
+    if text is None or not (text.startswith("file://") or _FILE_NAME.fullmatch(text)):
         return text
     if file := context.find(text, node, "prompt"):
         context.files.add(file)
@@ -162,11 +162,14 @@ def _prompt(entry: Map, context: Context) -> tuple[str, bool]:
     for name in sorted(used.difference(_VARIABLES)):
         fix = did_you_mean(name, _VARIABLES)
         found.warn(f"the prompt's {{{{ {name} }}}} is not filled in", node, "prompt", fix)
-    is_file = str(node["prompt"]).startswith("file://")
-    if is_file and used.isdisjoint(("output", "expected_output", "file_changes", "tool_calls")):
-        fix = "Put {{ output }} where the answer is to go."
-        found.error(f"{node['prompt']} does not show the judge the answer", node, "prompt", fix)
-    return text, not used.isdisjoint(_VARIABLES)
+    if used.isdisjoint(_VARIABLES):
+        return text, False
+    # A judge that is shown none of the work would give every agent the same score.
+    return f"{text}\n\n{_section('output')}" if used.isdisjoint(_THE_WORK) else text, True
+
+
+def _section(name: str) -> str:
+    return f"# {_SECTIONS[name]}\n{{{{ {name} }}}}"
 
 
 def _preprocessors(entry: Map, context: Context) -> dict[str, Program]:
