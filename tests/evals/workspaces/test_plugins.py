@@ -29,6 +29,7 @@ PLUGIN = {
     ".mcp.json": {"mcpServers": {"tools": SERVER}},
     "serve.js": "serve",
 }
+OWN_HOOKS = {"hooks": {"SessionStart": [{"command": "${PLUGIN_ROOT}/serve.js"}]}}
 SKILLS = ("review/SKILL.md", "review/scripts/run.sh", "deploy/SKILL.md")
 
 
@@ -193,6 +194,24 @@ def test_hooks_and_servers_run_from_a_copy_in_the_workspace(install, workspace):
     [hook] = load(".github/hooks/allagents.json")["hooks"]["Stop"]
     assert hook == {"bash": f"{root}/hooks/guard.sh", "env": {"COPILOT_PLUGIN_ROOT": root}}
     assert os.access(hook["bash"], os.X_OK)
+
+
+@pytest.mark.parametrize("written", ["./own.json", ["./own.json"], OWN_HOOKS, [OWN_HOOKS]])
+def test_a_codex_manifest_names_its_own_hooks(install, workspace, written):
+    files = {".codex-plugin/plugin.json": {"hooks": written}, "own.json": OWN_HOOKS}
+    write(workspace.parent / "kit", files)
+    install(["codex"])
+    hooks = {"SessionStart": [{"command": f"{workspace}/.allagents/plugins/kit/serve.js"}]}
+    assert load(".codex/hooks.json") == {"hooks": hooks}
+    write(workspace.parent / "kit", {".codex-plugin/plugin.json": {"hooks": "./lost.json"}})
+    assert main(["workspace", "sync"]) == 1
+
+
+def test_a_marketplace_can_be_named_by_its_manifests_folder(install):
+    install([], [])
+    add = ["plugin", "marketplace", "add", "../market/.claude-plugin", "--scope", "project"]
+    assert main([*add, "--name", "other"]) == 0
+    assert install(["gemini"], ["kit@other"]) == skills(".gemini")
 
 
 def test_workspace_files_come_from_beside_the_template(install, workspace):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from fairtrial.evals.plugins.clients import CLIENTS
@@ -19,6 +21,7 @@ from fairtrial.model import InputError, Problem
 Hooks = dict[str, list[Any]]
 
 _COPILOT_HOOKS, _CODEX_HOOKS = ".github/hooks/allagents.json", ".codex/hooks.json"
+_USUAL_HOOKS, _CODEX_MANIFEST = "hooks/hooks.json", ".codex-plugin/plugin.json"
 _PLUGIN_ROOT = re.compile(r"\$\{(?:CLAUDE_|COPILOT_)?PLUGIN_(ROOT|DATA)\}")
 
 
@@ -91,15 +94,11 @@ class Settings:
         else:
             ledger.rewrite(path, pretty(node | {key: own | added}))
 
-    def _hooks_of(self, each: Chosen, *paths: str) -> Hooks:
-        """From the first of these files that the plugin has, unless it lost part of `hooks/`."""
+    def _hooks_of(self, each: Chosen, node: Map) -> Hooks:
+        """Those that `node` declares, unless the plugin lost part of `hooks/`."""
         folder = each.plugin.folder
-        present = [path for path in paths if each.has("hooks", path)]
         programs = (str(file.relative_to(folder)) for file in folder.glob("hooks/**/*"))
-        if not present or any(map(each.excludes, programs)):
-            return {}
-        node = read_object(folder / present[0])
-        if node.get("disableAllHooks"):
+        if node.get("disableAllHooks") or any(map(each.excludes, programs)):
             return {}
         hooks = self._found.mapping(node, "hooks")
         return {event: self._rooted(each, self._found.items(hooks, event)) for event in hooks}
@@ -107,7 +106,8 @@ class Settings:
     def _write_copilot_hooks(self, chosen: Sequence[Chosen]) -> None:
         merged: Hooks = {}
         for each in chosen:
-            for event, entries in self._hooks_of(each, "hooks.json", "hooks/hooks.json").items():
+            node = _declared(each, "hooks.json") or _declared(each, _USUAL_HOOKS)
+            for event, entries in self._hooks_of(each, node).items():
                 for entry in entries:
                     if isinstance(entry, Map):
                         root = {"COPILOT_PLUGIN_ROOT": self._stage(each)}
@@ -121,8 +121,9 @@ class Settings:
         ledger, found = self._ledger, self._found
         added: Hooks = {}
         for each in chosen:
-            for event, entries in self._hooks_of(each, "hooks/hooks.json").items():
-                added.setdefault(event, []).extend(entries)
+            for node in _codex_declarations(each, found):
+                for event, entries in self._hooks_of(each, node).items():
+                    added.setdefault(event, []).extend(entries)
         stale = ledger.earlier.codex_hooks.get("hooks", {})
         if not added and not stale:
             return
@@ -137,6 +138,26 @@ class Settings:
                 merged[event] = entries
         ledger.now.codex_hooks = {"hooks": json.loads(pretty(added))}
         ledger.rewrite(_CODEX_HOOKS, pretty(node | {"hooks": merged}))
+
+
+def _declared(each: Chosen, path: str) -> Map:
+    return read_object(each.plugin.folder / path) if each.has("hooks", path) else Map()
+
+
+def _codex_declarations(each: Chosen, found: Findings) -> Iterator[Map]:
+    """A Codex manifest may name files of hooks, or hold them, in place of the usual file."""
+    manifest = _declared(each, _CODEX_MANIFEST)
+    if "hooks" not in manifest:
+        yield _declared(each, _USUAL_HOOKS)
+    for entry in found.items(manifest, "hooks"):
+        if isinstance(entry, Map):
+            found.require(entry, "hooks")
+            yield entry
+        elif ".." not in Path(path := f"./{entry}").parts and (each.plugin.folder / path).is_file():
+            yield _declared(each, os.path.normpath(path))
+        else:
+            fix = "Give its path from the plugin's folder, as in ./hooks/codex.json."
+            found.error(f"the plugin has no file '{entry}'", manifest, "hooks", fix)
 
 
 def _for_client(servers: dict[str, Any], client: str) -> dict[str, Any]:

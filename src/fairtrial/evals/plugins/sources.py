@@ -42,6 +42,8 @@ class Sources:
     def add_marketplace(self, source: str, name: str | None, start: Path) -> str:
         """Register a marketplace in place of any other of its name, and give that name."""
         folder = self.find(source, start)
+        if folder.name == ".claude-plugin":
+            folder, source = folder.parent, source.rstrip("/").removesuffix("/.claude-plugin")
         name = name or Findings().text(_manifest(folder), "name") or folder.name
         is_local = not folder.is_relative_to(self._scratch)
         location = str(folder) if is_local else without_login(source)
