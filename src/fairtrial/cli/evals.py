@@ -36,7 +36,6 @@ _REFUSED = {
     "`fairtrial validate` checks a suite without running it.": ["--dry-run", "--dry-run-delay"],
     "every test runs anew; `fairtrial regrade` grades stored work again.": ["--cache-path"],
     "every test starts from a clean workspace.": ["--workspace-mode"],
-    "use a target with `provider: replay`.": ["--transcript"],
     "`fairtrial report` exports a run.": [
         *("--out", "--artifacts", "--output-format", "--output-messages", "--record-replay"),
         *("--otel-file", "--otel-backend", "--export-otel", "--otel-capture-content"),
@@ -92,6 +91,7 @@ _target = click.option(
     "--builtin-allagents", is_flag=True, help="Answer `npx allagents` without the package."
 )
 @click.option("--workspace-path", metavar="DIR", help="Start from a copy of this folder.")
+@click.option("--transcript", metavar="FILE", help="Grade recorded sessions in place of a target.")
 @click.option("--resume", is_flag=True, help="Finish the latest run of these suites.")
 @click.option("--rerun-failed", metavar="RUN", help="Redo the tests that did not pass.")
 @click.option("--retry-errors", metavar="RUN", help="Redo the tests that ended in an error.")

@@ -152,6 +152,10 @@ class Matrix:
         return list(columns.values())
 
     def _references(self, suite: Suite, catalog: Catalog) -> list[tuple[Any, Origin]]:
+        if self.request.transcript:
+            file = str(Path(self.request.cwd, self.request.transcript))
+            replay = {"label": "transcript", "provider": "replay", "transcripts": file}
+            return [(locate(replay, Origin(file)), Origin(file))]
         key = _named_targets(suite)
         listed = self.found.items(suite.source, key) if key else Seq()
         if self.request.targets:

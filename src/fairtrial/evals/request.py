@@ -34,6 +34,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     carry_over: bool = False
     builtin_allagents: bool = False
     workspace_path: str | None = None
+    transcript: str | None = None
+    """A file of recorded sessions, which takes the place of every target."""
 
 
 class Facts(Struct, frozen=True):

@@ -82,7 +82,8 @@ _TARGET = keys(
     **dict.fromkeys(("sandbox_mode", "approval_policy"), text("For codex-cli.")),
     response=text("What a `mock` answers."),
     **dict.fromkeys(
-        ("fixtures", "source_target", "suite", "eval_path", "variant"), text("For `replay`.")
+        ("fixtures", "transcripts", "source_target", "suite", "eval_path", "variant"),
+        text("For `replay`."),
     ),
     **dict.fromkeys(
         ("session_dir", "session_id", "session_state_dir", "discover"), text("For `copilot-log`.")

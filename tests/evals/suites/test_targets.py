@@ -276,6 +276,29 @@ def test_recordings_are_graded(fairtrial, evaluate, suite):
     assert "no usable recording of 'new'" in fairtrial("eval", "suite.yaml", expect=2).stderr
 
 
+def test_transcripts_are_graded(fairtrial, evaluate, suite):
+    def session(test, target):
+        shared = {"test_id": test, "target": target, "transcript_duration_ms": 5}
+        return [
+            shared | {"message_index": 1, "role": "assistant", "content": f"{test} by {target}"},
+            shared | {"message_index": 0, "role": "assistant", "content": "first"},
+        ]
+
+    quick = {"input": "x", "assert": [{"type": "latency", "threshold": 5}]}
+    target = {"provider": "replay", "transcripts": "t.jsonl", "source_target": "new"}
+    lines = session("b", "new") + session("a", "old") + session("a", "new")
+    files = {
+        "t.jsonl": "\n".join(map(json.dumps, lines)),
+        "one.jsonl": "\n".join(map(json.dumps, session("7f3c", "old"))),
+        "suite.yaml": suite({"a": quick, "b": quick}, target=target),
+    }
+    assert evaluate(files).outputs == {"a": "a by new", "b": "b by new"}
+    done = fairtrial("eval", "suite.yaml", "--transcript", "one.jsonl", expect=2)
+    assert "no usable recording of 'a'" in done.stderr
+    alone = {"suite.yaml": suite({"a": quick})}
+    assert evaluate(alone, "--transcript", "one.jsonl").outputs == {"a": "7f3c by old"}
+
+
 @pytest.mark.parametrize(
     ("window", "seen"), [(None, ["S", "1", "a1", "2", "a2", "3"]), (1, ["S", "a2", "3"])]
 )

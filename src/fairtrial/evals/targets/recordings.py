@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from fairtrial.evals.suites.nouns import Test
     from fairtrial.evals.targets.catalog import Target
 
-REPLAY_KEYS = ("fixtures", "source_target", "suite", "eval_path", "variant")
+REPLAY_KEYS = ("fixtures", "transcripts", "source_target", "suite", "eval_path", "variant")
 LOG_KEYS = ("session_dir", "session_id", "session_state_dir", "discover", "cwd")
+_FIGURES = ("token_usage", "cost_usd", "duration_ms")
 
 
 class Recording(Struct, frozen=True):
@@ -37,35 +38,53 @@ class Fixtures:
 
     def __init__(self, target: Target, found: Findings) -> None:
         self.target, self.found = target, found
+        self._key = key = "transcripts" if "transcripts" in target.settings else "fixtures"
         self._rows: dict[str, list[Map]] = {}
-        if not (target.require("fixtures", found) and target.require("source_target", found)):
+        is_named = key == "transcripts" or target.require("source_target", found)
+        if not (target.require(key, found) and is_named):
             return
         source, variant = (found.text(target.settings, key) for key in ("source_target", "variant"))
-        path = Path(target.path("fixtures", found))
-        with found.catching(target.settings, "fixtures"):
-            rows = read_jsonl(path)
+        path = Path(target.path(key, found))
+        with found.catching(target.settings, key):
+            rows = [row for row in read_jsonl(path) if isinstance(row, Map)]
             target.files.project.hidden.add(path)
-            for row in rows:
-                fits = isinstance(row, Map) and not row.get("attempt")
-                if fits and (row.get("source_target"), row.get("variant")) == (source, variant):
+            for row in _joined(rows) if key == "transcripts" else rows:
+                fits = source in (None, row.get("source_target")) and row.get("variant") == variant
+                if fits and not row.get("attempt"):
                     self._rows.setdefault(str(row.get("test_id")), []).append(row)
 
     def recording(self, test: Test) -> Recording:
         settings = self.target.settings
         suite = self.found.text(settings, "suite", test.suite.name)
         path = "/" + self.found.text(settings, "eval_path", str(test.suite.files.suite))
+        name = test.id
+        if not settings.get("source_target") and len(self._rows) == len(test.suite.tests) == 1:
+            [name] = self._rows  # An imported session has its own id, and not a test's.
         rows = [
             row
-            for row in self._rows.get(test.id, ())
-            if row.get("suite") == suite
+            for row in self._rows.get(name, ())
+            if row.get("suite", suite) == suite
             and path.endswith(f"/{os.path.normpath(str(row.get('eval_path') or path[1:]))}")
         ]
         answer = answer_in(rows[0]) if len(rows) == 1 else None
         if answer is None:
             trouble = "more than one" if len(rows) > 1 else "no usable"
             message = f"there is {trouble} recording of '{test.id}' in suite '{suite}'"
-            self.found.error(message, settings, "fixtures")
+            self.found.error(message, settings, self._key)
         return Recording(answer or Answer())
+
+
+def _joined(lines: list[Map]) -> Iterator[Map]:
+    """A transcript has a line for each message. These are its rows as fixtures."""
+    sessions: dict[tuple[str, str], list[Map]] = {}
+    for line in lines:
+        sessions.setdefault((str(line.get("test_id")), str(line.get("target"))), []).append(line)
+    for (test, source), messages in sessions.items():
+        messages.sort(key=lambda each: Findings().number(each, "message_index", 0))
+        row = Map()
+        row.update({name: messages[0].get(f"transcript_{name}") for name in _FIGURES})
+        row.update(test_id=test, source_target=source, output=messages)
+        yield row
 
 
 def copilot_session(target: Target, found: Findings) -> Recording:
