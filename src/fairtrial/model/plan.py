@@ -79,6 +79,8 @@ class Machine(Struct, frozen=True, omit_defaults=True):
     """They are made, and anyone may write in them."""
     outputs: tuple[str, ...] = ()
     """Folders that start empty. Afterwards each is found, by its last name, in `Paths.control`."""
+    protected: tuple[str, ...] = ()
+    """Globs of what stays as in the image. `put-back` in `Paths.control` lists the changes lost."""
 
 
 class Image(Struct, frozen=True, omit_defaults=True):
