@@ -6,7 +6,7 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 
@@ -99,7 +99,7 @@ class Blobs:
     def add_file(self, file: int, size: int, digest: str) -> None:
         self._keep(digest, lambda target: copy_file(file, target, size))
 
-    def add_blanked(self, file: int, size: int, places: Sequence[tuple[int, int]]) -> str:
+    def add_blanked(self, file: int, size: int, places: Iterable[tuple[int, int]]) -> str:
         """Store a file with stars at these places. The length stays, for binary formats."""
         with self._partial() as (target, partial):
             copy_file(file, target, size)

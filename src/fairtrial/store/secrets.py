@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
 from urllib.parse import quote_plus
 
 import msgspec
@@ -21,6 +23,7 @@ _SECRET_PART = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = rb"\[secret:([\w#.-]+)\]"
+_TYPED = "typed-"
 
 
 def secrets_in(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -60,49 +63,105 @@ class Secrets:
     """Replaces each known value with `[secret:NAME]`."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._values: dict[str, str] = {}
-        self._spellings: list[tuple[bytes, bytes]] = []
+        self.restorable: dict[str, str] = {}
+        """By label, each spelling of the values that a later process can find again."""
+        self._shown: dict[bytes, bytes] = {}
+        self._stored: dict[bytes, bytes] = {}
+        self._in_plan_only: dict[bytes, bytes] = {}
+        self._recalled: dict[str, str] = {}
+        self._lock = threading.Lock()
         self.longest = 0
         for label, value in secrets_in(environ):
-            self.add(value, label)
+            self._add(value, label, label)
 
     def add(self, value: str, label: str = "login") -> None:
-        if is_worth_hiding(value):
-            for number, spelling in reversed(list(enumerate(spellings_of(value)))):
-                self._add(spelling, f"{label}#as-{number}" if number else label)
+        """A secret that a plan does not depend on, such as a CLI's saved key."""
+        self._add(value, label, None)
 
-    def _add(self, value: str, label: str) -> None:
-        self._values[label] = value
-        forms = {value.encode(errors="replace"), _in_json(value)}
-        # Output is blanked line by line, so a key of several lines needs each of them.
-        forms.update(line.encode(errors="replace") for line in value.split("\n") if len(line) > 31)
-        spellings = dict(self._spellings) | dict.fromkeys(forms, f"[secret:{label}]".encode())
-        self._spellings = sorted(spellings.items(), key=lambda pair: -len(pair[0]))
-        self.longest = len(self._spellings[0][0])
+    def add_typed(self, value: str, *, only_in_plan: bool = False) -> None:
+        """A login that the plan spells out. Only the store gets its fingerprint."""
+        if only_in_plan:
+            self._in_plan_only[_in_json(value)] = f"[secret:{_fingerprint(value)}]".encode()
+        elif value not in self.restorable.values():
+            self._add(value, "login", _fingerprint(value))
+
+    @staticmethod
+    def is_typed(label: str) -> bool:
+        return label.startswith(_TYPED)
+
+    def _add(self, value: str, shown: str, label: str | None) -> None:
+        if not is_worth_hiding(value):
+            return
+        with self._lock:
+            for number, spelling in reversed(list(enumerate(spellings_of(value)))):
+                suffix = f"#as-{number}" if number else ""
+                self._shown = _with(self._shown, spelling, shown + suffix)
+                if label:
+                    self._stored = _with(self._stored, spelling, label + suffix)
+                    self.restorable[label + suffix] = spelling
+            self.longest = len(next(iter(self._shown)))
 
     def blank(self, content: bytes) -> bytes:
-        for spelling, placeholder in self._spellings:
-            content = content.replace(spelling, placeholder)
-        return content
+        return _replaced(content, self._shown)
 
     def blank_text(self, text: str) -> str:
         return self.blank(text.encode(errors="replace")).decode()
 
     def blank_reversibly(self, json: bytes) -> bytes:
         """Text that only looks like a placeholder is escaped, or `restore` would fill a key in."""
-        return self.blank(json.replace(b"[secret:", rb"\u005bsecret:"))
+        json = _replaced(json.replace(b"[secret:", rb"\u005bsecret:"), self._stored)
+        unnamed = self._shown.keys() - self._stored.keys()
+        return _replaced(json, {form: _placeholder_of(form) for form in unnamed if form in json})
+
+    def blank_plan(self, json: bytes) -> bytes:
+        return _replaced(self.blank_reversibly(json), self._in_plan_only)
+
+    def recall(self, plan: bytes, words: Iterable[str]) -> None:
+        """Take note of those words that are logins which the plan knows by their fingerprints."""
+        if f"[secret:{_TYPED}".encode() in plan:
+            self._recalled = {_fingerprint(word): word for word in words}
 
     def restore(self, plan: bytes, source: str) -> bytes:
-        """Undo `blank_reversibly` on a stored plan, with the values that the variables have now."""
+        """Undo `blank_reversibly`, with the values that the variables have now."""
+        return re.sub(_PLACEHOLDER, lambda m: _in_json(self.value_of(m[1].decode(), source)), plan)
 
-        def value_of(match: re.Match[bytes]) -> bytes:
-            label = match[1].decode()
-            if label not in self._values:
-                message = f"the run used the variable {label.partition('#')[0]}, which is not set"
-                raise InputError(Problem(message, source, fix="Set it again."))
-            return _in_json(self._values[label])
+    def value_of(self, label: str, source: str) -> str:
+        """Raises `InputError` if this process does not have it."""
+        name, _, number = label.partition("#as-")
+        if label in self.restorable:
+            return self.restorable[label]
+        if not self.is_typed(label):
+            message = f"the run used the variable {label.partition('#')[0]}, which is not set"
+            raise InputError(Problem(message, source, fix="Set it again."))
+        known = {_fingerprint(value): value for value in list(self.restorable.values())}
+        if value := known.get(name) or self._recalled.get(name):
+            return spellings_of(value)[int(number or 0)]
+        message = "the run used a login that was typed into its files, and logins are not stored"
+        fix = "Put it back there, or in a variable such as LOGIN_SECRET on this machine."
+        raise InputError(Problem(message, source, fix=fix))
 
-        return re.sub(_PLACEHOLDER, value_of, plan)
+
+def _fingerprint(value: str) -> str:
+    return _TYPED + sha256(value.encode(errors="replace")).hexdigest()[:8]
+
+
+def _placeholder_of(form: bytes) -> bytes:
+    return f"[secret:{_fingerprint(form.decode())}]".encode()
+
+
+def _with(placeholders: dict[bytes, bytes], value: str, label: str) -> dict[bytes, bytes]:
+    """A copy with one more value, the longest first."""
+    forms = {value.encode(errors="replace"), _in_json(value)}
+    # Output is blanked line by line, so a key of several lines needs each of them.
+    forms.update(line.encode(errors="replace") for line in value.split("\n") if len(line) > 31)
+    merged = placeholders | dict.fromkeys(forms, f"[secret:{label}]".encode())
+    return dict(sorted(merged.items(), key=lambda pair: -len(pair[0])))
+
+
+def _replaced(content: bytes, placeholders: dict[bytes, bytes]) -> bytes:
+    for spelling, placeholder in placeholders.items():
+        content = content.replace(spelling, placeholder)
+    return content
 
 
 def _in_json(value: str) -> bytes:
