@@ -5,7 +5,7 @@ from threading import Barrier
 
 import pytest
 
-from fairtrial.gateway.relay import retry_after
+from fairtrial.gateway.pace import retry_after
 from fairtrial.model import Budget, Usage
 from tests.support.command import wait_until
 from tests.support.gateway import call

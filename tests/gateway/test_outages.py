@@ -2,10 +2,12 @@ import http.client
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fairtrial.model import Provider
+from tests.support.command import wait_until
 from tests.support.gateway import PROVIDERS, call, open_call, send
 from tests.support.scripted_model import Fail, Say
 from tests.support.web_server import Page
@@ -14,11 +16,17 @@ NOW = {"Retry-After": "0"}
 UNKNOWN_MODEL = [
     Fail(404, "The model `m` does not exist or you do not have access to it."),
     Fail(400, "m is not a valid model ID"),
+    Fail(403, "Project `p` does not have access to model `m`"),
+    Fail(503, "Unknown model: m"),
 ]
 PROVIDERS_FAULT = [
     *(Fail(status, headers=NOW) for status in (401, 402, 403, 429, 500, 503, 529)),
     Fail(400, "Your credit balance is too low to access the Anthropic API."),
     Fail(400, "API key not valid. Please pass a valid API key."),
+    Fail(400, "You have reached your specified workspace API usage limits."),
+    Fail(400, "This organization has been disabled."),
+    Fail(400, "User location is not supported for the API use."),
+    Fail(400, "Your organization must be verified to stream this model."),
     Fail(429, "Rate limit of input tokens per minute. Reduce the prompt length.", NOW),
 ]
 CALLERS_FAULT = [
@@ -26,6 +34,7 @@ CALLERS_FAULT = [
     Fail(400, "prompt is too long: 300000 tokens > 200000 maximum"),
     Fail(400, "Unknown parameter: 'Your credit balance is too low'."),
     Fail(403, "Your input was flagged by moderation."),
+    Fail(500, "prompt too long; exceeded max context length by 9 tokens"),
     Fail(413),
     Fail(422),
     Fail(429, "Request too large for m on tokens per min."),
@@ -62,12 +71,42 @@ def test_a_slow_answer_does_not_hide_a_later_outage(ticket, model):
 
 
 @pytest.mark.parametrize("step", UNKNOWN_MODEL)
-@pytest.mark.parametrize("models", [[], [("openai", "mistyped")]])
-def test_a_model_that_the_user_mistyped_is_an_outage(desk, model, step, models):
+@pytest.mark.parametrize("chosen_by", ["the user", "the CLI", "the agent"])
+def test_an_unknown_first_model_is_an_outage_unless_the_agent_chose_it(
+    desk, model, step, chosen_by
+):
     model.script = [step]
-    ticket = desk().admit(models=models)
+    ticket = desk().admit(models=[("openai", "mistyped")] * (chosen_by == "the user"))
+    ticket.has_default_model = chosen_by == "the CLI"
     call(ticket, model="mistyped")
-    assert step.message in ticket.outage
+    assert bool(ticket.outage) == (chosen_by != "the agent")
+    assert step.message in (ticket.outage or ticket.refused[0])
+
+
+@pytest.mark.parametrize(("api", "is_outage"), [("chat", True), ("responses", False)])
+def test_a_wrong_address_is_an_outage_but_a_route_that_it_lacks_is_not(desk, site, api, is_outage):
+    ticket = desk().admit([Provider("openai", "chat", f"http://{site.host}")])
+    assert call(ticket, api)[0] == 404
+    assert bool(ticket.outage) == is_outage
+
+
+def test_a_rate_limit_that_passes_is_waited_out(ticket, model):
+    model.script = ["Hi.", *[Fail(429, headers=NOW)] * 7, "Hi."]
+    assert [call(ticket)[0], call(ticket)[0]] == [200, 200]
+    assert (ticket.outage, ticket.usage.requests, len(model.requests)) == (None, 2, 9)
+
+
+def test_leaving_during_a_rate_limit_is_an_outage_only_at_the_time_limit(ticket, model):
+    model.script = ["Hi.", Fail(429, headers={"Retry-After": "60"})]
+    call(ticket)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(call, ticket)
+        paces = ticket.server().relay._paces
+        wait_until(lambda: any(pace.cause for pace in paces.values()))
+        ticket.close()
+    assert ticket.outage is None
+    ticket.time_ran_out()
+    assert "429" in ticket.outage
 
 
 @pytest.mark.parametrize("step", [*UNKNOWN_MODEL, Fail(401), Fail(403), Fail(503)])
@@ -135,7 +174,9 @@ def failed(code):
 )
 def test_an_error_that_comes_without_an_error_status(desk, site, page, is_outage):
     site.pages["/responses"] = page
-    ticket = desk().admit([Provider("openai", "chat", f"http://{site.host}", "key-0123456789")])
+    ticket = desk().admit(
+        [Provider("openai", "responses", f"http://{site.host}", "key-0123456789")]
+    )
     body = call(ticket, "responses")[1]
     assert (bool(ticket.outage), len(site.seen)) == (is_outage, 1)
     assert "key-0123456789" not in f"{body} {ticket.outage}"

@@ -178,7 +178,7 @@ def test_a_broken_stream_is_not_the_agents_failure(fairtrial, model):
 
 
 def test_an_agent_cannot_pass_its_failure_off_as_an_outage(fairtrial, model):
-    model.script = lambda request: "Hi." if request.model == "gpt-4o" else Fail(404)
+    model.script = lambda request: "Hi." if request.model == "gpt-4o" else Fail(404, "No model.")
     tricks = {
         "model": ASK.replace("gpt-4o", "bogus"),
         "path": ASK.replace("chat/completions", "bogus"),
@@ -186,5 +186,20 @@ def test_an_agent_cannot_pass_its_failure_off_as_an_outage(fairtrial, model):
         "hang-up": f"{ASK} | head -c 1",
     }
     agents = {name: f"{ASK}; {trick}; exit 1" for name, trick in tricks.items()}
+    agents["first"] = tricks["model"]
     done = run(fairtrial, agents, env=model.environ())
-    assert [trial["status"] for trial in done.trials] == ["failed"] * 4
+    assert [trial["status"] for trial in done.trials] == ["failed"] * 5
+
+
+def test_a_judge_needs_a_price_too(fairtrial, model):
+    targets = [
+        {"label": "a", "provider": "cli", "command": "echo > {OUTPUT_FILE}", "grader_target": "j"},
+        {"label": "j", "provider": "openai", "model": "unlisted", "base_url": model.base_url()},
+    ]
+    test = {"id": "t", "input": "Go.", "assert": ["It is polite"]}
+    files = {"suite.yaml": {"tests": [test]}, "targets.yaml": {"targets": targets}}
+    fairtrial.write({name: json.dumps(content) for name, content in files.items()})
+    done = fairtrial(
+        "eval", "suite.yaml", "--target=a", "--budget=1", env=model.environ(), expect=2
+    )
+    assert "the price of openai/unlisted" in done.stderr and not model.requests

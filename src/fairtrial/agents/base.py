@@ -15,7 +15,7 @@ from msgspec import Struct
 from fairtrial.agents.command import crash
 from fairtrial.agents.installs import npm_package
 from fairtrial.agents.launch import Launch
-from fairtrial.agents.logins import Login, secrets_in
+from fairtrial.agents.logins import Login, tokens_in
 from fairtrial.agents.protocol import Needs, Seat
 from fairtrial.agents.reader import Reader
 from fairtrial.agents.routes import Route, service, split_model
@@ -219,9 +219,10 @@ class CliAgent(Struct, frozen=True):
         if login := launch.route.login:
             seconds = (seat.seconds_left() or _LONGEST_LOGIN_SECONDS) + _SPARE_LOGIN_SECONDS
             launch.login = login.fresh(min(seconds, _LONGEST_LOGIN_SECONDS))
-            for secret in secrets_in(launch.login):
+            for secret in tokens_in(launch.login):
                 seat.conceal(secret)
             seat.flag(f"{login.title} was passed into the sandbox; usage is the agent's own count")
+        seat.ticket.has_default_model |= not launch.route.model
         self.prepare(launch)
         if launch.report:
             seat.remove(launch.report)

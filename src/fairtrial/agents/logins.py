@@ -117,7 +117,7 @@ def saved_login(title: str, hosts: tuple[str, ...], saved: Saved) -> Login | Non
     return Login(title, hosts, entry, saved) if entry else None
 
 
-def secrets_in(entry: Mapping[str, Any]) -> tuple[str, ...]:
+def tokens_in(entry: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(v for v in entry.values() if isinstance(v, str) and len(v) >= _SHORTEST_SECRET)
 
 

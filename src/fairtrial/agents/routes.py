@@ -8,10 +8,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairtrial.agents.logins import Login, secrets_in
+from fairtrial.agents.logins import Login, tokens_in
 from fairtrial.agents.settings import AgentSettings
 from fairtrial.gateway.providers import KNOWN, canonical, provider
 from fairtrial.model import Api, Provider
+from fairtrial.store.secrets import secrets_in
 
 VERSIONS: dict[Api, str] = {"anthropic": "/v1", "gemini": "/v1beta"}
 """What some clients put in a base URL and others add themselves. A `Provider` never has it."""
@@ -37,8 +38,11 @@ class Route(Struct, frozen=True):
     @property
     def secrets(self) -> tuple[str, ...]:
         """Those besides the service's key."""
-        fields = self.login.entry if self.login else self.service.headers if self.service else {}
-        return secrets_in(fields)
+        if self.login:
+            return tokens_in(self.login.entry)
+        headers = self.service.headers if self.service else {}
+        named = {name.replace("-", "_"): value for name, value in headers.items()}
+        return tuple(value.rpartition(" ")[2] for _, value in secrets_in(named))
 
 
 def split_model(model: str, default: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from shlex import quote
 from typing import TypeVar
@@ -35,20 +35,25 @@ def problems_of(shop: Workshop, trials: Sequence[Trial], *, agents: bool = True)
     problems = problems_of_starts(shop, trials, agents=agents)
     parts = [part for task in tasks for part in (*task.graders, *task.after)]
     models: list[tuple[str, str]] = []
+    calls_models = False
     if agents:
         for entrant in _distinct(trial.entrant for trial in trials):
             needs = _needs(shop, entrant.agent)
             models += needs.models
+            calls_models |= bool(needs.models or (needs.providers and needs.programs))
             for problem in (*needs.problems, *_missing(shop, needs)):
                 problems.append(replace(problem, message=f"{entrant.name}: {problem.message}"))
-    for part in _distinct(parts):
+    for part in (parts := list(_distinct(parts))):
         problems += part.build().problems(shop.environ)
-    problems += shop.gateway.problems(models)
+    of_judges = _models_in(shop, [part.settings for part in parts])
+    problems += shop.gateway.problems(chain(models, of_judges))
     problems += (
         Problem(f"--pass-env names {name}, which is not set", fix="Set it, or drop the flag.")
         for name in shop.options.pass_env
         if name not in shop.environ
     )
+    if calls_models and not problems:
+        shop.gateway.warm_up()
     if agents and not problems and shop.sandbox.seals:
         unlike = {to_json((t.entrant, t.task.access)): t for t in trials}
         for trial in islice(unlike.values(), _MOST_PROBES):
@@ -116,6 +121,20 @@ def _needs(shop: Workshop, agent: Part) -> Needs:
         return shop.agent(agent)[1]
     except InputError as error:
         return Needs(problems=tuple(error.problems))
+
+
+def _models_in(shop: Workshop, settings: object) -> Iterator[tuple[str, str]]:
+    """Those that graders ask, at any depth: a `Model`, or the models of a judge's agent."""
+    match settings:
+        case {"model": {"provider": str(provider), "name": str(name)}}:
+            yield provider, name
+        case {"name": str(), "agent": {"kind": str(kind), "settings": dict(own)}}:
+            yield from _needs(shop, Part(kind, own)).models
+        case dict():
+            yield from _models_in(shop, list(settings.values()))
+        case list() | tuple():
+            for inner in settings:
+                yield from _models_in(shop, inner)
 
 
 def _missing(shop: Workshop, needs: Needs) -> Iterator[Problem]:

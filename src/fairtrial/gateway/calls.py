@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import msgspec
 
 from fairtrial.model import Api, Provider, Usage
 
@@ -34,6 +37,12 @@ _FREE: dict[str, Api] = {
     "/responses/input_tokens": "responses",
     ":countTokens": "gemini",
 }
+_USUAL_ROUTES: dict[Api, tuple[str, str]] = {
+    "chat": ("", "/chat/completions"),
+    "responses": ("", "/responses"),
+    "anthropic": ("/v1", "/messages"),
+    "gemini": ("/v1beta", "enerateContent"),
+}
 # Other headers can change who is billed, or where a relay sends the key.
 _HEADERS = {
     *("accept", "user-agent", "http-referer", "x-title", "x-app", "originator"),
@@ -45,6 +54,7 @@ _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "m
 _STORED_INPUT = ("previous_response_id", "conversation", "cachedContent", "prompt")
 _WEB_TOOL = re.compile(r"web_?(search|fetch)|google_?search|url_?context|mcp$", re.IGNORECASE)
 _WEB_SETTINGS = ("web_search_options", "search_parameters", "mcp_servers", "plugins")
+_CONVERSATION = ("messages", "input", "contents")
 _LONGEST_INPUT, _LONGEST_OUTPUT = 1_000_000, 128_000
 
 
@@ -93,7 +103,7 @@ class Call:
             # Mistral always sends the counts, and refuses fields that it does not know.
             if options.get("include_usage") is not True and self.provider.name != "mistral":
                 self._fields["stream_options"] = options | {"include_usage": True}
-                self.body, self.usage_forced = json.dumps(self._fields).encode(), True
+                self.body, self.usage_forced = _encoded(self._fields), True
 
     @property
     def url(self) -> str:
@@ -106,6 +116,12 @@ class Call:
         query = dict(parse_qsl(base.query)) | {k: v for k, v in self.query.items() if k in _QUERY}
         path = root.removesuffix(version) + version + self.route.rest
         return base._replace(path=path, query=urlencode(query), fragment="").geturl()
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether any server with the provider's protocol has this route."""
+        version, rest = _USUAL_ROUTES[self.provider.api]
+        return self.route.version == version and self.route.rest.endswith(rest)
 
     @property
     def upstream_headers(self) -> dict[str, str]:
@@ -160,11 +176,28 @@ def _mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def parse(content: bytes) -> Any:
+    """JSON as leniently as providers read and write it, or `None`."""
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(content)
+    with suppress(ValueError, RecursionError):
+        return json.loads(content.decode(errors="replace"))
+    return None
+
+
 def _fields(body: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(body)
+    try:  # The conversation is nearly all of a request, and is passed on unread.
+        raw = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        return {k: v if k in _CONVERSATION else msgspec.json.decode(v) for k, v in raw.items()}
     except (ValueError, RecursionError):
-        fields = None
+        fields = parse(body)
     if not isinstance(fields, dict):
         raise ValueError("the request's body is not a JSON object")
     return fields
+
+
+def _encoded(fields: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(fields)
+    except UnicodeEncodeError:  # Half of a surrogate pair, so `parse` has read all of it.
+        return json.dumps(fields).encode()

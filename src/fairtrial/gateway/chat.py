@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from fairtrial.gateway import dialects
-from fairtrial.gateway.calls import Call, Route
+from fairtrial.gateway.calls import Call, Route, parse
 from fairtrial.gateway.meter import dig
 from fairtrial.gateway.providers import provider
 from fairtrial.gateway.ticket import Ticket
@@ -76,7 +76,7 @@ def ask(
     service = _provider(model, environ)
     path, body = dialects.request(service, model, messages, images)
     exchange = _call(ticket, service, model, path, body, timeout)
-    reply = json.loads(exchange.body.decode(errors="replace"))
+    reply = parse(exchange.body)
     text, blocked = dialects.answer(service.api, reply)
     if blocked:
         raise Refused(f"{service.name} would not answer, because of the content: {blocked}")
@@ -95,7 +95,7 @@ def embed(
     service = _provider(model, environ)
     path, body = dialects.embedding_request(service, model, texts)
     exchange = _call(ticket, service, model, path, body, timeout)
-    reply = json.loads(exchange.body.decode(errors="replace"))
+    reply = parse(exchange.body)
     try:
         rows = dig(reply, "embeddings") or sorted(reply["data"], key=lambda r: r.get("index") or 0)
         vectors = [[float(x) for x in row.get("embedding") or row["values"]] for row in rows]
@@ -147,7 +147,8 @@ async def _persist(
 ) -> Exchange:
     import asyncio
 
-    from fairtrial.gateway.relay import LONGEST_PAUSE, Exchange, retry_after
+    from fairtrial.gateway.pace import LONGEST_PAUSE, retry_after
+    from fairtrial.gateway.relay import Exchange
 
     async with asyncio.timeout(timeout or None):
         for tries in range(max(0, retries) + 1):

@@ -8,29 +8,36 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from fairtrial.gateway.calls import Call, whole
+from fairtrial.gateway.calls import Call, parse, whole
 from fairtrial.gateway.meter import dig
+from fairtrial.gateway.ticket import Ticket
 
-Kind = Literal["down", "key", "model", "content", "request", "budget"]
+Kind = Literal["down", "key", "price", "model", "route", "content", "request", "budget"]
 
 _SIZE_OR_CONTENT = re.compile(
-    r"context[_ ](length|window|size)|(prompt|input) is too long|request[_ ]too[_ ]large"
-    r"|maximum (number of tokens allowed|prompt length)|above_max_length|exceeded model token limit"
-    r"|content[_ ](filter|policy|management|exists risk)|sensitive content|moderation|flagged"
-    r"|invalid_prompt|permission to access the file",
+    r"context[_ ](length|window|size)|(prompt|input) (is )?too long|request[_ ]too[_ ]large"
+    r"|maximum (number of tokens allowed|prompt length|allowed input length)|above_max_length"
+    r"|exceeded model token limit|prompt exceeds max length|range of input length"
+    r"|reduce the length of the messages|payload size exceeds|decoded body exceeds"
+    r"|prompt token count of \d+ exceeds|content[_ ](filter|policy|management|exists risk)"
+    r"|sensitive content|moderation|flagged|invalid_prompt|safety system|usage policy"
+    r"|permission to access the file",
     re.IGNORECASE,
 )
 _UNKNOWN_MODEL = re.compile(
-    r"model_not_found|(unknown|invalid|unsupported|no such|not a valid|not supported) model"
+    r"model_not_(found|supported)|DeploymentNotFound|not have access to model"
+    r"|(unknown|invalid|unsupported|no such|not a valid|not supported) model"
     r"|model\b.{0,120}\b(not (be )?found|not exist)",
     re.IGNORECASE,
 )
-# These come with status 400. They are anchored, as a provider may quote what the caller sent.
-_BAD_KEY = re.compile(
-    r"Your credit balance is too low|API key (not valid|expired)|Incorrect API key"
+# These come with status 400 or 429. They are anchored, as a provider may quote what it was sent.
+_BAD_ACCOUNT = re.compile(
+    r"Your credit balance is too low|You have reached your specified (workspace )?API usage limits"
+    r"|This organization has been disabled|API key (not valid|expired)|Incorrect API key"
+    r"|User location is not supported|Billing hard limit|Your account is not active"
+    r"|Your organization must be verified"
 )
 
 
@@ -38,6 +45,10 @@ class Fault(NamedTuple):
     kind: Kind
     text: str
     status: int | None = None
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == 429 and self.kind == "down"
 
 
 def refusal(call: Call, status: int, body: str) -> Fault:
@@ -56,24 +67,25 @@ def error_in_reply(call: Call, error: Any) -> Fault:
 
 
 def _kind(status: int, body: str, message: str) -> Kind:
-    if status in (401, 402, 407) or _BAD_KEY.match(message):
+    if status in (401, 402, 407) or _BAD_ACCOUNT.match(message):
+        return "key"
+    if status == 429 and '"insufficient_quota"' in body:
         return "key"
     if status == 413 or _SIZE_OR_CONTENT.search(body):
         return "content"
+    if _UNKNOWN_MODEL.search(body) and status != 429:
+        return "model"
     if status in (408, 429) or status >= 500:
         return "down"
     if status == 403:
         return "key"
-    if status < 400 or status in (404, 405, 410) or _UNKNOWN_MODEL.search(body):
-        return "model"
+    if status < 400 or status in (404, 405, 410):
+        return "model" if re.search("model|endpoints", message, re.IGNORECASE) else "route"
     return "request"
 
 
 def _message(body: str) -> str:
-    try:
-        parsed = json.loads(body)
-    except (ValueError, RecursionError):
-        parsed = None
+    parsed = parse(body.encode(errors="replace"))
     error = dig(parsed, "error") or dig(parsed, 0, "error") or parsed
     return " ".join(str(dig(error, "message") or body)[:300].split())
 
@@ -81,16 +93,22 @@ def _message(body: str) -> str:
 class History:
     """One ticket's calls so far, by which a fault is judged.
 
-    Until a model has answered, the calls are those that the user set up. From then on the model
-    itself may be writing them, so only what has worked, or what the user named, counts.
+    Until a model has answered, the key and the address are those that the user set up. From then
+    on the model itself may be writing the calls, so only what has worked, or what the user named,
+    counts. A model that is neither named nor a CLI's default is the agent's own choice.
     """
 
-    def __init__(self, expected: Sequence[str]) -> None:
-        self._expected = [name.lower() for name in expected]
+    def __init__(self, ticket: Ticket) -> None:
+        self._ticket = ticket
+        self._expected = [name.lower() for name in ticket.expected]
         self._worked: set[tuple[str, str]] = set()
         self.outage: str | None = None
         self.started = 0
         self._latest = 0
+
+    @property
+    def has_had_an_answer(self) -> bool:
+        return bool(self._worked)
 
     def add(self, number: int, call: Call, fault: Fault | None) -> None:
         """`number` is the call's place in the order of starting."""
@@ -107,9 +125,11 @@ class History:
         awaited = model not in answered and self._is_named(model, answered)
         if kind == "down":
             return not answered or model in answered or awaited or not self._expected
-        if kind == "key":
+        if kind in ("key", "price"):
             return not answered or proven or awaited
-        return kind == "model" and (awaited or not (answered or self._expected))
+        if kind == "route":
+            return awaited or (not answered and call.is_usual)
+        return kind == "model" and (awaited or (not answered and self._ticket.has_default_model))
 
     def _is_named(self, model: str, answered: set[str]) -> bool:
         """Agents take part of a name, such as `sonnet`. It stands for one model, and no other."""

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any
 
-from fairtrial.gateway.calls import Call, whole
+from fairtrial.gateway.calls import Call, parse, whole
 from fairtrial.model import Api, Usage
 
 LARGEST_BODY = 64 * 2**20
@@ -46,7 +45,7 @@ class Meter:
 
     def read_body(self, body: bytes) -> None:
         self._written += _written(body)
-        reply = _parse(body)
+        reply = parse(body)
         self.finished = isinstance(reply, dict | list)
         for part in reply if isinstance(reply, list) else [reply]:  # Gemini streams a list, too.
             self._read(part)
@@ -87,7 +86,7 @@ class Meter:
         """Whether the caller is to get the event."""
         data = b"\n".join(_DATA.findall(event))
         self.finished |= data.strip() == b"[DONE]"
-        parsed = _parse(data)
+        parsed = parse(data)
         self._read(parsed)
         if not str(dig(parsed, "type")).endswith(".done"):  # These repeat what has been sent.
             self._written += _written(data)
@@ -171,10 +170,3 @@ def _known(count: object) -> int | None:
 
 def _written(data: bytes) -> int:
     return sum(map(len, _WRITTEN.findall(data)))
-
-
-def _parse(data: bytes) -> Any:
-    try:
-        return json.loads(data.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import sys
+import time
 import zlib
 from contextlib import suppress
 from urllib.parse import unquote
@@ -66,22 +67,40 @@ async def _relay(
             request.transport.close()  # With no last chunk, so the caller sees the break too.
         return stream.response
     if fault and fault.status is None:
-        return _error({"budget": 402, "model": 400}.get(fault.kind, 502), fault.text)
+        return _error({"budget": 402, "price": 400}.get(fault.kind, 502), fault.text)
     return web.Response(status=exchange.status or 502, headers=exchange.headers, body=exchange.body)
 
 
 async def _send(visit: Visit, relay: Relay, exchange: Exchange, stream: _Stream) -> None:
-    history = visit.history
+    history, ticket, call = visit.history, visit.ticket, exchange.call
     number = history.started = history.started + 1
-    ended = False
+
+    def is_to_be_waited_out() -> bool:
+        """An agent can bring a rate limit about, so only one that lasts is an outage."""
+        is_limited = exchange.fault and exchange.fault.is_rate_limit and stream.response is None
+        is_passing = is_limited and not relay.pace(call).is_lasting(call.model)
+        return bool(is_passing) and call.route.billed and history.has_had_an_answer
+
+    def conclude() -> None:
+        history.add(number, call, exchange.fault)
+        ticket.outage, ticket.held_up = history.outage, None
+        if exchange.fault and exchange.fault.kind in ("model", "price") and not ticket.outage:
+            note(ticket.refused, exchange.fault.text)
+
     try:
-        await relay.send(visit.ticket, exchange, stream.begin)
-        ended = True
-    finally:
+        await relay.send(ticket, exchange, stream.begin)
+        while is_to_be_waited_out():
+            exchange.sent, exchange.status = False, None
+            await relay.send(ticket, exchange, stream.begin)
+    except asyncio.CancelledError:
         # A call that its caller dropped says nothing of the provider, unless it had failed by then.
-        if exchange.call.route.billed and (ended or exchange.fault):
-            history.add(number, exchange.call, exchange.fault)
-            visit.ticket.outage = history.outage
+        if exchange.fault and is_to_be_waited_out():
+            ticket.held_up = exchange.fault.text, time.monotonic()
+        elif exchange.fault and call.route.billed:
+            conclude()
+        raise
+    if call.route.billed:
+        conclude()
 
 
 class _Stream:

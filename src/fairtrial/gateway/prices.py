@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fairtrial.formats import Findings, Map, did_you_mean, read_json, read_toml, read_yaml
+from fairtrial.gateway.providers import canonical
 from fairtrial.model import InputError, Problem, Provider, Usage
 
 _READERS = {"json": read_json, "toml": read_toml}
@@ -33,6 +34,10 @@ class Prices:
     def __init__(self, path: str | None) -> None:
         self._rates = _read_rates(path) if path else {}
 
+    def load(self) -> None:
+        """Read the table now, which is slow the first time."""
+        _listed_cost(Provider("", "chat", ""), (), Usage(), {}, {})
+
     def cost(
         self,
         provider: Provider,
@@ -56,10 +61,10 @@ class Prices:
         calls = usage.requests or (usage.input_tokens or 0) // _USUAL_RATE_TOKENS + 1
         names = (name for name in Usage.__struct_fields__ if name.endswith("_tokens"))
         mean: dict[str, Any] = {name: (getattr(usage, name) or 0) / calls for name in names}
-        cost = self.cost(Provider(provider, "chat", ""), [model], Usage(**mean))
+        cost = self.cost(Provider(canonical(provider), "chat", ""), [model], Usage(**mean))
         return None if cost is None else cost * calls
 
-    def problems(self, models: Sequence[tuple[str, str]]) -> list[Problem]:
+    def problems(self, models: Iterable[tuple[str, str]]) -> list[Problem]:
         """The models, by provider and name, whose calls a dollar budget could not count."""
         return [
             no_price(provider, model)

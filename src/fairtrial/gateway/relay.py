@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import re
-import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 
 import aiohttp
 from msgspec.structs import replace
@@ -20,11 +18,11 @@ from fairtrial.gateway.calls import Call
 from fairtrial.gateway.faults import Fault, error_in_reply, refusal
 from fairtrial.gateway.meter import LARGEST_BODY, Meter
 from fairtrial.gateway.outbound import FAILURES, Outbound, blank, describe, read_body
+from fairtrial.gateway.pace import Pace
 from fairtrial.gateway.prices import no_price
 from fairtrial.gateway.ticket import Ticket, note
 from fairtrial.model import Usage
 
-LONGEST_PAUSE = 60.0
 _REPLY_HEADERS = re.compile(r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id")
 _MASKED_KEY = re.compile(rb"[\w-]{0,16}\*{4,200}[\w-]{0,8}")
 
@@ -51,47 +49,25 @@ class Exchange:
         self.meter = Meter(self.call)
 
 
-class Pace:
-    """Holds back every call to one provider after it has said that there are too many."""
-
-    def __init__(self) -> None:
-        self._until = 0.0
-        self._pause = 0.0
-        self._cause: Fault | None = None
-
-    async def hold(self, exchange: Exchange) -> None:
-        while (left := self._until - time.monotonic()) > 0:
-            exchange.fault = self._cause  # It stands if the caller's time runs out meanwhile.
-            await asyncio.sleep(left)
-        exchange.fault = None
-
-    def learn(self, exchange: Exchange) -> None:
-        fault, now = exchange.fault, time.monotonic()
-        if fault is None:
-            self._pause = 0.0
-        elif fault.status == 429 and fault.kind == "down":
-            if now >= self._until:  # Calls that were refused together count as one.
-                self._pause = self._pause * 2 or 0.5
-            asked = retry_after(exchange.headers)
-            pause = min(self._pause if asked is None else asked, LONGEST_PAUSE)
-            self._until, self._cause = max(self._until, now + pause), fault
-
-
 class Relay:
     def __init__(self, outbound: Outbound) -> None:
         self._outbound = outbound
         self._paces: defaultdict[tuple[str, str | None], Pace] = defaultdict(Pace)
         self._paid = asyncio.Event()
 
+    def pace(self, call: Call) -> Pace:
+        return self._paces[call.provider.base_url, call.provider.key]
+
     async def send(self, ticket: Ticket, exchange: Exchange, begin: Begin | None = None) -> None:
         """Make the call, and fill in `exchange`. It is paid for even if this is cancelled."""
         call = exchange.call
         if not call.route.billed:
             return await self._fetch(exchange, None)
+        ticket.gateway.load_prices()  # While the provider works on the first call.
         if (ceiling := _ceiling(ticket, call)) is None:
-            exchange.fault = Fault("model", str(no_price(call.provider.name, call.model)))
+            exchange.fault = Fault("price", str(no_price(call.provider.name, call.model)))
             return None
-        pace = self._paces[call.provider.base_url, call.provider.key]
+        pace = self.pace(call)
         if budget := await self._wait_for_turn(ticket, pace, exchange, ceiling):
             exchange.fault = Fault("budget", f"the {budget}'s budget is spent")
             return None
@@ -99,7 +75,7 @@ class Relay:
         try:
             await self._fetch(exchange, begin)
             dropped = False
-            return pace.learn(exchange)
+            return pace.learn(call.model, exchange.fault, exchange.headers)
         finally:
             try:
                 _pay(ticket, exchange, dropped)
@@ -113,7 +89,10 @@ class Relay:
     ) -> str | None:
         """Gives the name of a budget that is spent, or `None` once `ceiling` is held."""
         while not ticket.cut_off_if_spent():
-            await pace.hold(exchange)
+            while seconds := pace.seconds_left:
+                exchange.fault = pace.cause  # It stands if the caller leaves meanwhile.
+                await asyncio.sleep(seconds)
+            exchange.fault = None
             if hold_in_all(ticket.purses, ceiling):
                 return None
             if not ticket.cut_off_if_spent():
@@ -216,14 +195,3 @@ def _pay(ticket: Ticket, exchange: Exchange, dropped: bool) -> None:
     ticket.count(exchange.usage, Charge.of(usage))
     if meter.model:
         note(ticket.models, meter.model)
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a provider asks for. The header holds a number or a date."""
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000)
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import socket
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,7 +18,16 @@ from fairtrial.gateway.budget import Charge, Purse
 from fairtrial.gateway.mirrors import Mirrors
 from fairtrial.gateway.policy import LOOPBACK, Host, Policy
 from fairtrial.gateway.providers import KNOWN, variables
-from fairtrial.model import Cancelled, InputError, Network, Options, Problem, Provider, Usage
+from fairtrial.model import (
+    Cancelled,
+    FairtrialError,
+    InputError,
+    Network,
+    Options,
+    Problem,
+    Provider,
+    Usage,
+)
 
 if TYPE_CHECKING:
     from fairtrial.gateway.prices import Prices
@@ -26,7 +36,9 @@ if TYPE_CHECKING:
 MOST_NOTED = 100
 """How many hosts, refusals or models a ticket lists. An agent can make up any number."""
 
+_JUST_NOW_SECONDS = 10
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+_YARNS_OWN = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
 _DIRECT = ",".join((*LOOPBACK, "0.0.0.0"))
 
 
@@ -46,8 +58,9 @@ class Gateway:
         self._server: Server | None = None
         self._closed = False
         self._lock = threading.Lock()
+        self._loading: dict[str, threading.Thread] = {}
 
-    def problems(self, models: Sequence[tuple[str, str]]) -> list[Problem]:
+    def problems(self, models: Iterable[tuple[str, str]]) -> list[Problem]:
         """For the preflight: a bad `--allow-host`, or a dollar budget on a model with no price."""
         problems = [p for text in self.options.allow_hosts if (p := _host_problem(text))]
         in_dollars = (self.options.budget.usd, self.options.trial_budget.usd) != (None, None)
@@ -68,6 +81,18 @@ class Gateway:
         from fairtrial.gateway.prices import Prices
 
         return Prices(self.options.prices)
+
+    def warm_up(self) -> None:
+        """For a run that will call a model: load what that takes while its first agent starts."""
+
+        def load() -> None:
+            self.server()
+            self.load_prices()
+
+        self._load_aside("server", load)
+
+    def load_prices(self) -> None:
+        self._load_aside("prices", lambda: self.prices.load())
 
     def admit(
         self,
@@ -111,6 +136,16 @@ class Gateway:
         if server:
             server.close()
 
+    def _load_aside(self, name: str, load: Callable[[], object]) -> None:
+        def quietly() -> None:
+            with suppress(FairtrialError):  # Whoever needs it will meet the same error.
+                load()
+
+        if name not in self._loading:
+            thread = threading.Thread(target=quietly, name=f"load-{name}")
+            if self._loading.setdefault(name, thread) is thread:
+                thread.start()
+
 
 class Ticket:
     """One stage's way out, and the account of what went through it."""
@@ -119,6 +154,10 @@ class Ticket:
     """Where programs reach the gateway on their loopback. The engine sets it."""
     outage: str | None = None
     """Set while the latest model call has failed through no fault of the caller."""
+    held_up: tuple[str, float] | None = None
+    """The rate limit that the latest call was waiting out when its caller left, and when."""
+    has_default_model: bool = False
+    """Set for a CLI that was given no model. Its first call is then not the agent's doing."""
     over_budget: str | None = None
     """`trial` or `run`, once that budget is spent and has cut this ticket off."""
     estimated: int = 0
@@ -148,7 +187,7 @@ class Ticket:
         self.models: list[str] = []
         self.hosts: list[str] = []
         self.refused: list[str] = []
-        """A sentence for each refused host, with the flag that would allow it."""
+        """A sentence for each refused host or model."""
         self.unreachable: list[str] = []
         """Allowed hosts that the proxy could not reach."""
         self._server: Server | None = None
@@ -194,7 +233,7 @@ class Ticket:
         if self.policy.network == "host" and not self.gateway.behind_proxy:
             return dict(mirrors)
         direct = {"NO_PROXY": _DIRECT, "no_proxy": _DIRECT, "NODE_USE_ENV_PROXY": "1"}
-        return dict.fromkeys(_PROXY_VARIABLES, url) | direct | mirrors
+        return dict.fromkeys((*_PROXY_VARIABLES, *_YARNS_OWN), url) | direct | mirrors
 
     def report(self, usage: Usage, model: tuple[str, str] | None = None) -> None:
         """Count usage that an agent reports for calls that the gateway cannot see.
@@ -212,6 +251,11 @@ class Ticket:
             self.usage += usage
         for purse in self.purses:
             purse.pay(charge)
+
+    def time_ran_out(self) -> None:
+        """An agent that a rate limit was holding up at its time limit has met an outage."""
+        if self.held_up and time.monotonic() - self.held_up[1] < _JUST_NOW_SECONDS:
+            self.outage = self.outage or self.held_up[0]
 
     def cut_off_if_spent(self) -> str | None:
         """Set `over_budget` if a budget is spent, and give it."""

@@ -18,7 +18,7 @@ T = TypeVar("T")
 class Visit:
     def __init__(self, ticket: Ticket) -> None:
         self.ticket = ticket
-        self.history = History(ticket.expected)
+        self.history = History(ticket)
         self.tasks: set[asyncio.Task[Any]] = set()
         """Its connections, and the harness's own calls."""
         self.calls: set[asyncio.Task[Any]] = set()
