@@ -59,7 +59,7 @@ def test_tasks_are_defined_run_and_read(fairtrial):
         "worker": api.command('printf "$(cat) $(cat name)" > out; echo done'),
         "copier": api.command("cat hidden/expected answer > out; echo done"),
     }
-    result = api.run([task], agents, api.Options(repeat=2), hidden=["start/answer"])
+    result = api.run([task], agents, api.Options(repeat=2), hidden="start/answer")
     assert {(each.agent, each.passed, each.graded) for each in result.agents} == {
         ("worker", 2, 2),
         ("copier", 0, 2),
@@ -98,6 +98,34 @@ def test_a_run_leaves_no_thread_or_open_file_behind():
 def test_a_grader_that_cannot_be_stored_is_refused():
     with pytest.raises(api.InputError, match="top level of a module"):
         api.task("t", "", graders=[lambda work: []])
+
+
+def test_one_name_is_a_list_of_one(fairtrial):
+    agent = api.command("true", reads="/opt/tool", pass_env="KEY")
+    assert (agent.reads, agent.pass_env) == (("/opt/tool",), ("KEY",))
+    settings = api.agent("pi", tools="read", reads=[fairtrial.home]).settings
+    assert (settings.tools, settings.reads) == (("read",), (str(fairtrial.home),))
+
+
+def run_with(options=None, **more):
+    api.run([api.task("t", "")], {"a": api.command("true")}, options, **more)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: api.check(" "), "would always pass"),
+        (lambda: api.task("t", "", threshold=80), "from 0 to 1"),
+        (lambda: run_with(hidden="misspelt"), "misspelt: is to be hidden, but does not exist"),
+        (lambda: run_with(api.Options(network="off")), r"'off' - at `\$.network`"),
+        (lambda: run_with(api.Options(allow_hosts="a.example")), "allow_hosts"),
+        (lambda: run_with(api.Options(retries=-1)), "retries must be at least 0"),
+    ],
+)
+def test_a_slip_is_refused_before_anything_runs(fairtrial, call, message):
+    with pytest.raises(api.InputError, match=message):
+        call()
+    assert not fairtrial.store.exists()
 
 
 def test_the_manuals_script_runs(fairtrial):

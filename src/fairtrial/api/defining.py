@@ -10,6 +10,7 @@ from typing import Any
 from fairtrial import agents as adapters
 from fairtrial.agents import Agent, AgentSettings
 from fairtrial.agents.command import CommandAgent
+from fairtrial.api.arguments import checked, listed, paths, typed
 from fairtrial.api.result import Result
 from fairtrial.api.runs import start
 from fairtrial.engine import Progress
@@ -22,6 +23,7 @@ from fairtrial.model import (
     Options,
     Part,
     Plan,
+    Problem,
     Prompt,
     Recipe,
     Task,
@@ -30,6 +32,11 @@ from fairtrial.model import (
 )
 from fairtrial.store import Store
 from fairtrial.store.files import StrPath
+
+_LISTS = {
+    **dict.fromkeys(("append_system_prompt", "tools", "command", "pass_env"), listed),
+    **dict.fromkeys(("skills", "reads"), paths),
+}
 
 
 def task(
@@ -42,6 +49,8 @@ def task(
     timeout: float | None = None,
 ) -> Task:
     """The agent's workspace is a copy of the folder `files`, less any hidden material in it."""
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold of task '{id}' must be from 0 to 1, not {threshold}.")
     recipe = Recipe((Copy(os.path.abspath(files)),) if files else ())
     return Task(id, Prompt(prompt), recipe, tuple(map(Part.of, graders)), threshold, timeout)
 
@@ -56,18 +65,23 @@ def check(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Grader:
     """A shell line that passes by exiting with 0. It finds `hidden` at `$FAIRTRIAL_HIDDEN`."""
+    if not line.strip():
+        raise InputError("A check's line is empty, so it would always pass.")
     folder = os.path.abspath(hidden) if hidden else None
     return ShellCheck(name or line, line, folder, junit, network, timeout)
 
 
 def agent(name: str, **settings: Any) -> Agent:
     """One of the supported agents, such as `pi` or `claude`. See `AgentSettings` for the rest."""
-    return adapters.create(name, AgentSettings(**settings))
+    settings |= {key: read(settings[key]) for key, read in _LISTS.items() if key in settings}
+    return adapters.create(name, typed(AgentSettings(**settings), AgentSettings))
 
 
-def command(line: str, *, reads: Iterable[StrPath] = (), pass_env: Iterable[str] = ()) -> Agent:
+def command(
+    line: str, *, reads: StrPath | Iterable[StrPath] = (), pass_env: Iterable[str] = ()
+) -> Agent:
     """A shell line as an agent. It gets the prompt on standard input, and prints its answer."""
-    return CommandAgent(line, tuple(map(os.path.abspath, reads)), tuple(pass_env))
+    return CommandAgent(line, paths(reads), listed(pass_env))
 
 
 def run(
@@ -76,12 +90,14 @@ def run(
     options: Options | None = None,
     *,
     title: str = "python",
-    hidden: Iterable[StrPath] = (),
+    hidden: StrPath | Iterable[StrPath] = (),
     store: Store | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Try every agent on every task. It blocks, but needs neither the main thread nor a loop."""
-    tasks, options = list(tasks), options or Options()
+    tasks, options, hidden = list(tasks), checked(options or Options()), paths(hidden)
+    if missing := [path for path in hidden if not os.path.exists(path)]:
+        raise InputError(*(Problem("is to be hidden, but does not exist", at) for at in missing))
     entrants = [Entrant(name, Part.of(each)) for name, each in agents.items()]
     trials = tuple(
         Trial(trial_id(each.id, entrant.name, attempt), each, entrant, attempt)
@@ -89,8 +105,8 @@ def run(
         for attempt in range(1, options.repeat + 1)
         for entrant in entrants
     )
-    if not trials or options.workers < 1:
-        raise InputError("A run needs at least one task, one agent, one attempt and one worker.")
+    if not trials:
+        raise InputError("A run needs at least one task and one agent.")
     graders = (part.build() for each in tasks for part in each.graders)
     answers = {g.hidden for g in graders if isinstance(g, ShellCheck) and g.hidden}
     plan = Plan(

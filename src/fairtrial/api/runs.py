@@ -11,13 +11,15 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from fairtrial.api.arguments import checked
 from fairtrial.api.result import Result
 from fairtrial.engine import Progress, Run, step
 from fairtrial.engine.door import Door
 from fairtrial.engine.workshop import Workshop, environment_of, secrets_of, variables_in_files
 from fairtrial.model import Cancelled, Command, InputError, Plan, Problem, Usage
 from fairtrial.sandbox.tools import which
-from fairtrial.store import RunFolder, Store, from_json
+from fairtrial.store import RunFolder, Store
+from fairtrial.store.typed_logins import restored_plan
 
 DOORS = {
     "bench": "fairtrial.bench.door",
@@ -126,9 +128,8 @@ def _reopen(
     folder = store.run(run)
     if folder.is_live():
         raise InputError(f"Run {folder.id} is still running.")
-    secrets, file = secrets_of(folder.plan()), folder.plan_file
-    plan = from_json(secrets.restore(file.read_bytes(), str(file)), Plan, file)
-    return store, folder, replace(plan, options=replace(plan.options, **options or {}))
+    plan = restored_plan(folder, secrets_of(folder.plan()))
+    return store, folder, replace(plan, options=checked(replace(plan.options, **options or {})))
 
 
 def _conduct(
