@@ -77,6 +77,7 @@ def test_an_app_that_already_runs_is_judged_by_its_steps_in_a_dry_run(fairtrial)
     ("flags", "message"),
     [
         (("--eval-id", "../x"), "must be a plain name"),
+        (("--eval-id", ".."), "must be a plain name"),
         (("--base-url", "file:///etc"), "is not a web address"),
         (("--prd", "absent.md"), "absent.md: is not a file"),
         (("--keep-judge-workspace",), "--keep-judge-workspace is not supported"),

@@ -92,6 +92,11 @@ def test_the_runs_folder_is_1shotbenchs_with_scores(fairtrial):
     assert [row[0] for row in rows] == ["good", "'=bad"]
     assert "PRD.md" in (folder / "prompt.txt").read_text()
 
+    fairtrial("regrade", "latest")
+    later = json.loads((folder / "summary.json").read_text())
+    assert later["duration_ms"] == summary["duration_ms"]
+    assert later["results"][0]["duration_ms"] == good["duration_ms"]
+
 
 @pytest.mark.parametrize("prompt", ["- a list", "@file", "é" * 200_000], ids=["dash", "at", "long"])
 def test_a_prompt_arrives_whole(fairtrial, prompt):
@@ -120,6 +125,7 @@ def test_old_work_is_never_used_or_lost_unasked(fairtrial):
     assert (output_of(fairtrial, done) / "a/previous/old.txt").read_text() == "old\nmore\n"
 
     (workspace / "mine.txt").write_text("edited by hand since")
+    shutil.rmtree(fairtrial.project / "runs")
     fairtrial("regrade", "latest")
     assert names_in(workspace) == {"bench.toml", "PRD.md", "given.txt", "old.txt", "mine.txt"}
 
@@ -175,6 +181,16 @@ def test_what_fairtrial_lacks_is_refused_by_name(fairtrial, flags):
     assert (
         f"{flags[0]} is not supported" in fairtrial("bench", "run", "task", *flags, expect=2).stderr
     )
+
+
+def test_an_empty_value_does_not_run_every_model_or_lift_the_protection(fairtrial):
+    fairtrial.bench({"a": "touch conftest.py"})
+    check = "{id: x, title: x, check: test -f conftest.py}"
+    fairtrial.write({"task/features.yaml": f"protect:\nfeatures: [{check}]"})
+    assert (
+        "names no workspace" in fairtrial("bench", "run", "task", "--models", "", expect=2).stderr
+    )
+    assert fairtrial("bench", "run", "task", "--json").trial["status"] == "failed"
 
 
 def test_task_rewriting_is_opt_in_and_recorded(fairtrial):

@@ -7,6 +7,7 @@ import io
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -19,12 +20,16 @@ from fairtrial.bench.config import Workspace
 from fairtrial.bench.planning import DEFAULT_TIMEOUT, Facts
 from fairtrial.engine import Run
 from fairtrial.model import Event, Record, Usage
-from fairtrial.report.result import checks_json, run_json, table
+from fairtrial.report.result import checks_json, table
+from fairtrial.report.statistics import summarize
 from fairtrial.report.text import code_span, csv_cell, markdown_table
 from fairtrial.store import to_json, write_atomically
 from fairtrial.store.blobs import copy_file
+from fairtrial.store.files import StrPath
+from fairtrial.store.runs import read_events
 from fairtrial.workspace.head import head_of
 
+_LOGS = ("events.jsonl", "stdout.log", "stderr.log")
 _METRICS = (
     *("input_tokens", "output_tokens", "reasoning_tokens", "cache_read_tokens"),
     *("cache_write_tokens", "prompt_tokens", "total_tokens", "cost_usd", "requests"),
@@ -39,16 +44,13 @@ class Artifacts:
 
     def write_trial(self, workspace: Workspace, record: Record, folder: Path) -> dict[str, Any]:
         """Write a trial's files, and give its `result.json`."""
-        folder.mkdir(parents=True, exist_ok=True)
+        os.makedirs(folder, exist_ok=True)
         logs = self._run.folder.trial(record.id)
-        copy_log(logs / "agent.stdout.log", folder / "events.jsonl")
-        copy_log(logs / "agent.stderr.log", folder / "stderr.log")
-        with open(folder / "stdout.log", "w", encoding="utf-8") as readable:
-            readable.writelines(_readable(self._run.folder.events(record.id)))
-        command = [*record.provenance.command, "<prompt>"]
-        denied = [*self._run.plan.hidden, *self._run.plan.private, *self._run.plan.env_files]
-        wall = {"backend": self._info.sandbox, "denied_paths": denied, "overlay_dir": None}
-        write_json(folder / "workspace.bwrap.json", wall | {"command": command})
+        events, stdout, stderr = (f"{folder}/{name}" for name in _LOGS)
+        copy_log(f"{logs}/agent.stdout.log", events)
+        copy_log(f"{logs}/agent.stderr.log", stderr)
+        with open(stdout, "wb") as readable:
+            readable.writelines(line.encode() for line in _readable(read_events(logs)))
         reply = record.reply
         result = {
             "model_key": workspace.key,
@@ -58,12 +60,13 @@ class Artifacts:
             "status": _status(record),
             "exit_code": reply.exit_code if reply else None,
             **times(record.started, record.ended),
+            "duration_ms": None if record.seconds is None else round(record.seconds * 1000),
             "prompt_hash": self._prompt_hash,
-            "stdout_path": f"{folder}/stdout.log",
-            "stderr_path": f"{folder}/stderr.log",
+            "stdout_path": stdout,
+            "stderr_path": stderr,
             "result_path": f"{folder}/result.json",
-            "command": command,
-            "events_path": f"{folder}/events.jsonl",
+            "command": _command(record),
+            "events_path": events,
             "task_rewrite_path": _write_rewrite(workspace, record, folder),
             "attempts": record.tries,
             "error": record.error or (reply.failure if reply else None),
@@ -76,8 +79,14 @@ class Artifacts:
             "uncertain": [c.name for c in record.checks if c.details.get("verdict") == "uncertain"],
             "flags": record.flags,
         }
-        write_json(folder / "result.json", result)
+        write_json(f"{folder}/result.json", result)
         return result
+
+    def write_wall(self, record: Record, folder: Path) -> None:
+        plan = self._run.plan
+        denied = [*plan.hidden, *plan.private, *plan.env_files]
+        wall = {"backend": self._info.sandbox, "denied_paths": denied, "overlay_dir": None}
+        write_json(folder / "workspace.bwrap.json", wall | {"command": _command(record)})
 
     def write_summary(self, results: Sequence[dict[str, Any]]) -> None:
         run, facts, options = self._run, self._facts, self._run.plan.options
@@ -86,7 +95,7 @@ class Artifacts:
             "run_id": run.id,
             "label": facts.label,
             "task_dir": facts.task_dir,
-            **times(self._info.started, time.time()),
+            **self._run_times(),
             "mode": "parallel" if options.workers > 1 else "sequential",
             "max_concurrency": options.workers,
             "retries": options.retries,
@@ -98,12 +107,27 @@ class Artifacts:
             "results": results,
             "totals": _metrics(sum((record.usage for record in records), Usage())),
             "sandbox": self._info.sandbox,
-            "agents": run_json(run.folder, records)["agents"],
+            "agents": summarize(records),
         }
         write_atomically(self._folder / "prompt.txt", run.redact(facts.prompt))
         write_json(self._folder / "summary.json", summary)
         write_atomically(self._folder / "summary.csv", _csv(results))
         write_atomically(self._folder / "summary.md", _markdown(summary, table(records)))
+
+    def _run_times(self) -> dict[str, Any]:
+        """A run is no longer for being regraded a week later."""
+        now = times(self._info.started, time.time())
+        if self._info.regraded:
+            with suppress(OSError, msgspec.DecodeError, KeyError):
+                earlier = msgspec.json.decode(
+                    (self._folder / "summary.json").read_bytes(), type=dict
+                )
+                return {name: earlier[name] for name in now}
+        return now
+
+
+def _command(record: Record) -> list[str]:
+    return [*record.provenance.command, "<prompt>"]
 
 
 def _status(record: Record) -> str:
@@ -167,7 +191,7 @@ def _write_rewrite(workspace: Workspace, record: Record, folder: Path) -> str | 
         "task_files": list(note["files"]),
         "rewrite_dir": rewrite.FOLDER,
         "rewritten_files": rewritten,
-        "command": [*record.provenance.command, "<prompt>"],
+        "command": _command(record),
         "exit_code": note["exit_code"],
         "stdout_path": f"{folder}/stdout.log",
         "stderr_path": f"{folder}/stderr.log",
@@ -215,12 +239,11 @@ def _cost(result: dict[str, Any]) -> str | None:
     return None if cost is None else f"{cost:.4f}"
 
 
-def copy_log(source: Path, target: Path) -> None:
-    with open(target, "wb") as copy:
-        if source.exists():
-            with open(source, "rb") as log:
-                copy_file(log.fileno(), copy.fileno(), os.fstat(log.fileno()).st_size)
+def copy_log(source: StrPath, target: StrPath) -> None:
+    """A program that printed nothing has no log, and gets an empty one."""
+    with open(target, "wb", 0) as copy, suppress(FileNotFoundError), open(source, "rb", 0) as log:
+        copy_file(log.fileno(), copy.fileno(), os.fstat(log.fileno()).st_size)
 
 
-def write_json(path: Path, value: object) -> None:
+def write_json(path: StrPath, value: object) -> None:
     write_atomically(path, msgspec.json.format(to_json(value)) + b"\n")

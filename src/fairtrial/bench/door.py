@@ -44,6 +44,8 @@ def publish(run: Run) -> None:
             on_top = record is (shown or attempts[0])
             place = folder if on_top else folder / f"attempt-{record.attempt}"
             results.append(artifacts.write_trial(workspace, record, place))
+            if on_top:
+                artifacts.write_wall(record, folder)
         if shown:
             _land(run, workspace, shown, folder)
             without_result.pop(workspace.key, None)
@@ -71,7 +73,7 @@ def succeeded(run: Run) -> bool:
 
 def _land(run: Run, workspace: Workspace, record: Record, folder: Path) -> None:
     assert record.end
-    if left := land(run.store, workspace, record.end, folder):
+    if left := land(run, workspace, record.end, folder):
         notable = [path for path in left if not path.endswith((".sample", "COMMIT_EDITMSG"))]
         if notable:
             listed = ", ".join(notable[:5]) + (", ..." if notable[5:] else "")

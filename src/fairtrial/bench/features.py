@@ -86,7 +86,8 @@ def read_features(
             from fairtrial.bench.web_features import web_graders
 
             graders += web_graders(file, document, in_browser, judging, env_files, found)
-        protect = tuple(found.texts(document, "protect")) if "protect" in document else None
+        is_own = document.get("protect") is not None
+        protect = tuple(found.texts(document, "protect")) if is_own else None
         return Grading(tuple(Part.of(grader) for grader in graders if grader), protect)
     return Grading()
 

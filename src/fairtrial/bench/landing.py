@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import shutil
 from itertools import count
 from pathlib import Path
 
 from fairtrial.bench.config import Workspace
 from fairtrial.bench.task_folder import TaskFolder
-from fairtrial.model import Snapshot
+from fairtrial.engine import Run
+from fairtrial.model import Snapshot, slug
 from fairtrial.store import Store, locked, remove, to_json, write_atomically
 from fairtrial.store.blobs import digest_of
 from fairtrial.workspace import Archive
@@ -27,13 +29,13 @@ def has_landed_before(store: Store, workspace: Workspace) -> bool:
     return _marker(store, workspace).exists()
 
 
-def land(store: Store, workspace: Workspace, result: Snapshot, run_folder: Path) -> list[str]:
+def land(run: Run, workspace: Workspace, result: Snapshot, run_folder: Path) -> list[str]:
     """Replace a workspace's contents, once for each result. Gives the paths that stayed behind."""
-    import shutil
-
-    receipt, incoming = run_folder / ".landed", run_folder / ".incoming"
+    # It is kept in the store, as people delete `runs/` and go on working in the workspace.
+    receipt = run.folder.path / f"landed.{slug(workspace.key)}.json"
     if receipt.exists() and receipt.read_bytes() == to_json(result):
         return []
+    store, incoming = run.store, run_folder / ".incoming"
     kept = {name.lower() for name in workspace.kept}
     # The result is written out first, so a full disk leaves the workspace as it was.
     remove(incoming)

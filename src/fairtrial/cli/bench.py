@@ -138,9 +138,12 @@ def run_command(
         )
     if fresh and carry_on:
         raise click.UsageError("Give --fresh or --continue, not both.")
+    keys = [key.strip() for listed in models for key in listed.split(",") if key.strip()]
+    if models and not keys:
+        raise click.UsageError("--models names no workspace. Leave it out to run them all.")
     beginning: Literal["fresh", "continue"] = "fresh" if fresh else "continue"
     request = Request(
-        tuple(dict.fromkeys(key for listed in models for key in listed.split(",") if key)),
+        tuple(dict.fromkeys(keys)),
         read_text(prompt_file) if prompt is None and prompt_file else prompt,
         beginning if fresh or carry_on else None,
         label,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -32,7 +33,6 @@ from fairtrial.model import (
     Reply,
     Task,
     Trial,
-    slug,
     trial_id,
 )
 
@@ -73,7 +73,9 @@ class Absent(Struct, frozen=True):
 def plan_judging(asked: Request, options: Options, found: Findings) -> Plan:
     root = repository_around(Path.cwd()) or Path.cwd()
     request = _located(asked, root)
-    project, env_files = Path(request.project), (str(root / ".env"),)
+    project = Path(request.project)
+    task_folder = project.parent if project.name.endswith(SUFFIX) else None
+    env_files = tuple(dict.fromkeys(str(at / ".env") for at in (task_folder, root) if at))
     grading = Grading()
     hidden: tuple[str, ...] = ()
     if request.features:
@@ -85,7 +87,7 @@ def plan_judging(asked: Request, options: Options, found: Findings) -> Plan:
     # The features may lie in the very folder that is judged.
     inside = (Path(path) for path in hidden if Path(path).is_relative_to(project))
     copy = Copy(str(project), without=tuple(f"/{path.relative_to(project)}" for path in inside))
-    name = project.parent.name if project.name.endswith(SUFFIX) else project.name
+    name = (task_folder or project).name
     task = Task(name, Prompt(""), Recipe((copy,)), grading.graders, protect=grading.protect)
     entrant = Entrant(project.name.removesuffix(SUFFIX), Part.of(Absent()))
     trials = tuple(
@@ -128,7 +130,7 @@ def _located(request: Request, root: Path) -> Request:
 
 def _check(request: Request, root: Path, found: Findings) -> None:
     name, url = request.eval_id, request.judging.base_url
-    if name is not None and slug(name.replace(".", "_")) != name.replace(".", "_"):
+    if name is not None and not re.fullmatch(r"\w[\w.-]{0,99}", name):
         found.add([Problem("--eval-id must be a plain name", fix="Use letters, digits, - and _.")])
     elif name and (taken := root / "evals" / name).exists():
         found.add([Problem("already exists", str(taken), fix="Give another --eval-id.")])
