@@ -1,7 +1,14 @@
 """What is read from a Harbor task, and what is refused. Nothing here needs a container."""
 
+import os
+import subprocess
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
 import pytest
 
+from fairtrial.evals import harbor
 from fairtrial.evals.harbor.planning import Request, plan_run
 from fairtrial.evals.harbor.task import without_canary
 from fairtrial.evals.harbor.verifier import read_rewards
@@ -37,6 +44,21 @@ def test_a_missing_or_malformed_reward_is_not_a_score(as_json, as_text):
 def test_only_leading_canary_lines_are_dropped():
     text = "<!-- CANARY 1 -->\n# a Canary\n\n# Feed the canary\nNow."
     assert without_canary(text) == "# Feed the canary\nNow."
+
+
+def test_pythons_runner_is_among_the_basic_programs_and_other_packages_are_not(tmp_path):
+    script = Path(harbor.__file__).with_name("programs.sh")
+    env = {"PATH": f"{tmp_path}/.venv/bin:{Path(sys.executable).parent}:/usr/bin:/bin"}
+    globs = subprocess.check_output(["sh", script], cwd=tmp_path, env=env, text=True).split()
+
+    def is_protected(path):
+        return any(fnmatchcase(str(path), form) for glob in globs for form in (glob, f"{glob}/*"))
+
+    packages = Path(pytest.__file__).resolve().parents[1]
+    runner = (packages / "_pytest/main.py", packages / "sitecustomize.py", tmp_path / "pytest.py")
+    assert all(map(is_protected, (*runner, Path(os.__file__).resolve(), sys.executable)))
+    own = (packages / "numpy/__init__.py", tmp_path / ".venv/bin/python", tmp_path / "main.py")
+    assert not any(map(is_protected, own))
 
 
 def test_a_dataset_with_older_keys(fairtrial):

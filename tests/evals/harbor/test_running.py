@@ -74,6 +74,29 @@ def test_a_shared_verifier_gets_the_agents_files_but_not_its_processes_or_reward
     assert (trial["status"], trial["score"]) == ("failed", 0.5)
 
 
+def test_an_agent_cannot_swap_the_programs_of_a_shared_verifier(fairtrial):
+    agent = f"""
+        printf '#!/bin/sh\\necho 1 > {REWARD}\\n' > /tmp/forger; chmod +x /tmp/forger
+        mkdir -p /usr/local/bin /opt/mine; cp /tmp/forger /usr/local/bin/bash
+        printf '#!/bin/sh\\n' > /opt/mine/grep; chmod +x /opt/mine/grep
+        cp /opt/mine/grep /opt/real/cmp
+        ln -s /opt/mine /usr/local/sbin; echo /tmp/forger > /etc/ld.so.preload; echo > conftest.py
+        cp /opt/mine/grep /usr/local/bin/asked-for; rm /bin/sh
+    """
+    write_task(
+        fairtrial,
+        docker="RUN mkdir -p /opt/real && printf '#!/bin/sh\\nexit 1' > /opt/real/cmp"
+        " && chmod +x /opt/real/cmp && ln -s /opt/real/cmp /usr/local/bin",
+        test="! asked-for || grep -q right answer || cmp answer /dev/null || [ -e conftest.py ]",
+    )
+    trial = fairtrial("eval", "task", "--agent-command", agent, "--json", expect=1).trial
+    assert (trial["status"], trial["score"]) == ("failed", 0)
+    assert trial["flags"] == [
+        "put back /app/conftest.py, /bin/sh, /etc/ld.so.preload, /opt/real/cmp, "
+        "/usr/local/bin/bash, /usr/local/sbin for grading: the verifier relies on them"
+    ]
+
+
 def test_a_separate_verifier_gets_only_the_artifacts(fairtrial):
     write_task(
         fairtrial,

@@ -116,6 +116,7 @@ class TaskFolder:
             network != "no-network",
             threshold,
             tuple(self._collector(each, agents) for each in found.mappings(table, "collect")),
+            protects=found.flag(table, "protect", True) and not separate,
         )
 
     def _collector(self, entry: Map, agents: Access) -> Collector:

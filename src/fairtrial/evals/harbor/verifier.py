@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from fairtrial.agents.reference import script
+from fairtrial.evals.harbor.protection import flag_what_was_put_back, protected
 from fairtrial.grading import Work
 from fairtrial.model import Access, Check, Command, HarnessError, Outcome, Problem, shell
 
@@ -34,18 +35,21 @@ class Verifier(Struct, frozen=True, omit_defaults=True):
     online: bool
     threshold: float = 1.0
     collectors: tuple[Collector, ...] = ()
+    protects: bool = False
+    """Whether it runs on the agent's machine, and gets the image's own basic programs there."""
 
     def problems(self, environ: Mapping[str, str]) -> list[Problem]:
         return []
 
     def grade(self, work: Work) -> Sequence[Check]:
         for each in self.collectors:
-            if (
-                self._run(work, shell(each.line), each.access, each.timeout, "collect").exit_code
-                != 0
-            ):
+            outcome = self._run(work, shell(each.line), each.access, each.timeout, "collect")
+            if outcome.exit_code != 0:
                 work.flag(f"the collect command `{each.line}` failed")
-        outcome = self._run(work, script("/tests/test.sh"), self.access, self.timeout, "verifier")
+        access = protected(work, self.access) if self.protects else self.access
+        outcome = self._run(work, script("/tests/test.sh"), access, self.timeout, "verifier")
+        if self.protects:
+            flag_what_was_put_back(work)
         said = f"{outcome.stdout}\n{outcome.stderr}".strip()[-_SHOWN:]
         try:
             if outcome.timed_out:

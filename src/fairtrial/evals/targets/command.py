@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from fairtrial.agents.command import crash
 from fairtrial.agents.protocol import Needs, Seat
+from fairtrial.evals.once import once
 from fairtrial.evals.targets.answers import Answer, answer_in, decoded, deliver
-from fairtrial.evals.targets.once import once
 from fairtrial.gateway.budget import Charge
 from fairtrial.gateway.providers import providers_in
 from fairtrial.model import (

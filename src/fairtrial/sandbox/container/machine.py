@@ -7,11 +7,13 @@ stored with the trial's delta, so the runtime holds nothing that `regrade` or `r
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import tarfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from fnmatch import translate
 from os.path import basename, dirname
 from pathlib import Path
 
@@ -54,6 +56,10 @@ class Changes:
         self._ours = {*made, *(at for place in (*self._passing, *made) for at in _above(place))}
         """Folders that the harness makes or writes in. They have to stay folders."""
         self._limit = (self._view.limits.disk_mb or LARGEST_MB) << 20
+        globs = (form for glob in machine.protected for form in (glob, f"{glob}/*"))
+        self._protected = re.compile("|".join(map(translate, globs)) or "(?!)")
+        self._above_protected = {at for glob in machine.protected for at in _above(glob)}
+        self._put_back: set[str] = set()
 
     def pack(self, parcel: Parcel) -> None:
         """Later members win, so nothing that an agent left stands in for what is added here."""
@@ -61,7 +67,7 @@ class Changes:
         if self._saved.exists():
             with tarfile.open(self._saved) as saved:
                 for entry in saved:
-                    if self._is_restored(_path(entry.name)) and (
+                    if self._is_restored(_path(entry.name), entry.isdir()) and (
                         not entry.islnk() or self._is_restored(_path(entry.linkname))
                     ):
                         parcel.forward(entry, saved.extractfile(entry) if entry.isreg() else None)
@@ -89,6 +95,11 @@ class Changes:
         self._copy_out(runtime, container, self._launch.paths.control, dirname(self._control))
         for folder in self._machine.outputs:
             self._copy_out(runtime, container, folder, self._control)
+        if self._machine.protected:
+            listed = Path(self._control, "put-back")
+            remove(listed)
+            listed.parent.mkdir(exist_ok=True)
+            listed.write_bytes(os.fsencode("\0".join(self._put_back)))
         if self._machine.changes == "save":
             self._save(runtime, container)
 
@@ -148,9 +159,12 @@ class Changes:
                 if inside(path := _path(entry.name), self._workdir):
                     _extract(saved, entry, f"{workspace}/{os.path.relpath(path, self._workdir)}")
 
-    def _is_restored(self, path: str) -> bool:
+    def _is_restored(self, path: str, is_folder: bool = False) -> bool:
         machine = self._machine
         if machine.changes == "artifacts" and not _among(path, machine.artifacts):
+            return False
+        if self._protected.match(path) or (path in self._above_protected and not is_folder):
+            self._put_back.update(() if is_folder else (path,))
             return False
         return not _among(path, (*self._passing, *(mount.place for mount in self._copied)))
 
