@@ -107,6 +107,7 @@ class Bench:
 def where(request, monkeypatch):
     if "large" in request.param:
         monkeypatch.setattr("fairtrial.workspace.stamps.WORTH_A_PROCESS", 0)
+        monkeypatch.setattr("fairtrial.workspace.writing.WORTH_A_PROCESS", 0)
     return request.param.partition(",")[0]
 
 

@@ -28,6 +28,7 @@ from fairtrial.store.runs import read_events
 from fairtrial.workspace import Tree
 from fairtrial.workspace.archive import changes_between
 from fairtrial.workspace.tree import WORKSPACE
+from fairtrial.workspace.turns import IN_TURN
 
 
 class ConsultingRoom(Room):
@@ -72,7 +73,8 @@ class GradingRoom(ConsultingRoom):
         from fairtrial.workspace.diff import unified_diff
 
         if self._diff is None:
-            self._diff = self.redact(unified_diff(*self._trees))
+            with IN_TURN:
+                self._diff = self.redact(unified_diff(*self._trees))
         return self._diff
 
     def reset(self) -> None:

@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 from fairtrial.workspace.tree import parent_of, with_ancestors
 
-WORTH_A_PROCESS = 1500
-"""In a folder with fewer paths, starting `find` costs more than it saves."""
 _CLOCK_JITTER_NS = 1_000_000
 
 

@@ -5,21 +5,18 @@ from __future__ import annotations
 import mmap
 import os
 import stat
-import threading
 import time
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from fairtrial.store.blobs import CHUNK
-from fairtrial.workspace.recent import WORTH_A_PROCESS, Moment, folders_stirred
+from fairtrial.workspace.recent import Moment, folders_stirred
 from fairtrial.workspace.tree import LONGEST_PATH
+from fairtrial.workspace.turns import IN_TURN, WORTH_A_PROCESS
 
 Stamp = tuple[int, int, int, int]
 """ctime, inode, size and mode. A program can restore an mtime, but never a ctime."""
-
-# Two threads that each give up the GIL for every `stat` take longer than they would in turn.
-_ONE_SCAN = threading.Lock()
 
 
 class Found(Struct):
@@ -55,7 +52,7 @@ class Stamps(Struct):
         stirred = folders_stirred(root, since) if since and trusted and is_large else None
         self.racy = set()
         pending = [(b"", True)]
-        with _ONE_SCAN:
+        with IN_TURN:
             while pending:
                 folder, relist = pending.pop()
                 prefix = folder + b"/" if folder else b""
@@ -86,7 +83,8 @@ class Stamps(Struct):
             folder, _, name = path.rpartition(b"/")
             self.listings.get(folder, {}).pop(name, None)
             self._forget_below(path)
-        infos = [os.lstat(root + b"/" + path) for path in kept]
+        with IN_TURN:
+            infos = [os.lstat(root + b"/" + path) for path in kept]
         if sum(info.st_size for info in infos) > CHUNK:
             time.sleep(0.01)  # Cheaper than reading large racy files again.
         now = _now(clock)

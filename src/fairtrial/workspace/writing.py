@@ -9,7 +9,11 @@ from contextlib import suppress
 
 from fairtrial.store import remove
 from fairtrial.store.blobs import copy_file
+from fairtrial.store.files import run_tool
 from fairtrial.workspace.tree import Entry, Tree, parent_of
+from fairtrial.workspace.turns import IN_TURN, WORTH_A_PROCESS, for_a_file_of
+
+_MOST_ARGUMENTS = 500
 
 
 def write_paths(
@@ -20,33 +24,48 @@ def write_paths(
     `paths` must hold each path's ancestors below `top`. Nothing else may be at work in the folder.
     """
     folders: dict[bytes, Entry | None] = {top: None}
-    files: dict[bytes, Entry] = {}
-    written = []
-    for path in sorted(paths):
-        if parent_of(path) not in folders:
-            continue
-        entry, destination = tree.get(path), place(path)
-        if entry is None:
-            remove(destination)
-            continue
-        if entry.kind == "folder":
-            _open_folder(destination)
-            folders[path] = entry
-        else:
-            twin = files.get(entry.target)
-            source = place(entry.target) if twin and twin.digest == entry.digest else None
+    others: dict[bytes, Entry] = {}
+    gone, gone_below = [], 0
+    with IN_TURN:
+        for path in sorted(paths):
+            if parent_of(path) not in folders:
+                gone_below += 1
+            elif (entry := tree.get(path)) is None:
+                gone.append(place(path))
+            elif entry.kind == "folder":
+                _open_folder(place(path))
+                folders[path] = entry
+            else:
+                others[path] = entry
+    _remove_all(gone, len(gone) + gone_below)  # Out of turn, since it mostly waits for the disk.
+    with IN_TURN:
+        _create_all(tree, others, place)
+        for path, folder in reversed(folders.items()):
+            if folder:
+                _set_metadata(place(path), folder)
+    del folders[top]
+    return [*folders, *others]
+
+
+def _remove_all(locations: list[bytes], paths_in_all: int) -> None:
+    if paths_in_all >= WORTH_A_PROCESS:
+        with suppress(OSError):  # A locked folder is left for the loop below.
+            for start in range(0, len(locations), _MOST_ARGUMENTS):
+                run_tool("rm", "-rf", "--", *locations[start : start + _MOST_ARGUMENTS])
+    for location in locations:
+        remove(location)
+
+
+def _create_all(tree: Tree, entries: dict[bytes, Entry], place: Callable[[bytes], bytes]) -> None:
+    for path, entry in entries.items():
+        twin = entries.get(entry.target) if entry.kind == "file" and entry.target < path else None
+        source = place(entry.target) if twin and twin.digest == entry.digest else None
+        with for_a_file_of(entry.size):
             try:
-                _create(tree, path, entry, destination, source)
+                _create(tree, path, entry, place(path), source)
             except FileExistsError:
-                remove(destination)
-                _create(tree, path, entry, destination, source)
-            if entry.kind == "file":
-                files[path] = entry
-        written.append(path)
-    for path, folder in reversed(folders.items()):
-        if folder:
-            _set_metadata(place(path), folder)
-    return written
+                remove(place(path))
+                _create(tree, path, entry, place(path), source)
 
 
 def write_file(source: int, destination: bytes, entry: Entry) -> None:
