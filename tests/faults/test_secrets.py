@@ -24,6 +24,7 @@ VALUES = " ".join(f'"${name}"' for name in NAMES)
 SPILL = f"""
 printf '%s\\n' {VALUES} | tee spilt.txt ~/spilt.txt /dev/stderr
 python3 -c 'import json, sys; print(json.dumps(sys.argv[1:]))' {VALUES} | tee spilt.json
+touch "named-$MY_API_KEY"; ln -s "$MY_API_KEY" link
 python3 -c 'import sys, urllib.parse as u; print(*map(u.quote_plus, sys.argv))' $ODD_TOKEN
 """
 
@@ -94,11 +95,11 @@ def in_the_addresses_of_failing_services(server, model):
 
 
 def written_out_in_addresses(server, model):
-    """The stored plan is a copy of the suite, and `resume` needs it whole."""
     clone = {"path": "app", "repo": f"http://me:k3y-of-clone-0123@{server.host}/app.git"}
     hook = {"type": "webhook", "value": f"http://{server.host}/down?token=k3y-of-webhook-0123"}
     tests = ({"assert": [hook]}, {"workspace": {"repos": [clone]}})
-    return {"suite.yaml": suite(*tests, target=cli("echo 1 > {OUTPUT_FILE}"))}
+    line = "echo 'Authorization: Bearer k3y-of-line-0123' | tee sent > {OUTPUT_FILE}"
+    return {"suite.yaml": suite(*tests, target=cli(line))}
 
 
 @pytest.mark.parametrize(
@@ -121,20 +122,56 @@ def test_through_eval(fairtrial, way_in):
         fairtrial.write(files)
         done = fairtrial("eval", "suite.yaml", "--json", "--retries", 0, expect=None)
     assert done.trials, done.stderr
-    plan = f".fairtrial/runs/{done.json['run_id']}/plan.json"
-    assert_no_leak(fairtrial, done, [*files, *[plan] * (way_in is written_out_in_addresses)])
+    assert_no_leak(fairtrial, done, files)
     assert server.seen or model.requests or fairtrial.files_holding("[secret:HEADER#1]")
 
 
-def test_a_key_that_set_up_puts_in_the_workspace_stays_out_of_reports(fairtrial):
+def test_resume_finds_a_typed_login_in_the_suite_or_says_what_it_needs(fairtrial):
+    path = "/hook?token=k3y-of-webhook-0123"
+    with WebServer({"/hook": Page(status=503)}) as server:
+        hook = {"type": "webhook", "value": f"http://{server.host}{path}"}
+        written = suite({"assert": [hook]}, target=cli("echo 1 > {OUTPUT_FILE}"))
+        fairtrial.write({"suite.yaml": written})
+        fairtrial("eval", "suite.yaml", "--retries", 0, expect=3)
+        fairtrial.write({"suite.yaml": written.replace("0123", "4567")})
+        assert "Put it back" in fairtrial("resume", "latest", expect=2).stderr
+        fairtrial.write({"suite.yaml": written})
+        fairtrial("resume", "latest", expect=3)
+    assert [seen.path for seen in server.seen] == [path, path]
+    assert fairtrial.files_holding("k3y-of-") == ["suite.yaml"]
+
+
+def test_a_login_that_a_task_is_about_is_left_in_the_work(fairtrial):
+    header = "Authorization: Bearer fixture-0123"
+    fairtrial.bench({"a": f"echo '{header}' | tee sent"}, {"sent": f"grep -x '{header}' sent"})
+    done = fairtrial("bench", "run", "task", "--json")
+    assert (done.trial["status"], done.trial["output"]) == ("passed", header)
+    assert not [name for name in fairtrial.files_holding("fixture-0123") if "plan.json" in name]
+
+
+@pytest.mark.parametrize("when", ["before_all", "before_each"])
+def test_a_key_that_a_hook_puts_in_the_workspace_is_there_but_is_not_stored(fairtrial, when):
     write = ["sh", "-c", 'echo "key=$MY_API_KEY" > {{workspace_path}}/settings']
-    target = cli("echo more >> settings; cp settings copy; cat settings > {OUTPUT_FILE}")
-    workspace = {"hooks": {"before_all": {"command": write}}}
-    fairtrial.write({".env": DOTENV, "suite.yaml": suite({}, target=target, workspace=workspace)})
-    done = fairtrial("eval", "suite.yaml", "--json", expect=1)
+    line = (
+        "echo more >> settings; cp settings copy; mkdir $(head -1 copy); cat copy > {OUTPUT_FILE}"
+    )
+    look = {
+        "type": "script",
+        "command": ["sh", "-c", "grep -q dotenv-0123 $AGENTV_WORKSPACE_PATH/copy"],
+    }
+    workspace = {"hooks": {when: {"command": write}}}
+    written = suite({"assert": [look]}, target=cli(line), workspace=workspace)
+    fairtrial.write({".env": DOTENV, "suite.yaml": written})
+    done = fairtrial("eval", "suite.yaml", "--json")
     assert done.trial["output"].startswith("key=[secret:MY_API_KEY]")
-    stored_workspace = (".fairtrial/blobs/", ".fairtrial/cache/", "out/checkout/")
-    assert_no_leak(fairtrial, done, [".env", *stored_workspace])
+    assert "spell out a secret were not stored" in str(done.trial["flags"])
+    if when == "before_all":
+        assert fairtrial("regrade", "latest", "--json").trial["status"] == "passed"
+        fairtrial.write({".env": ""})
+        error = fairtrial("regrade", "latest", "--json", expect=3).trial["error"]
+        assert "MY_API_KEY, which is not set" in error
+        assert_no_leak(fairtrial, done, [])
+    assert set(fairtrial.files_holding("k3y-of-")) <= {".env"}
 
 
 def test_a_refusal_does_not_print_a_key(fairtrial):

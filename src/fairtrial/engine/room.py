@@ -28,7 +28,7 @@ from fairtrial.sandbox.process import anonymous_file
 from fairtrial.sandbox.protocol import Launch, Loopback, Process
 from fairtrial.sandbox.stage import OnLine, Service
 from fairtrial.sandbox.tools import inside
-from fairtrial.store.secrets import is_worth_hiding, secrets_in, spellings_of
+from fairtrial.store.secrets import secrets_in
 from fairtrial.workspace import Folder, Tree, beneath
 from fairtrial.workspace.export import export
 
@@ -132,8 +132,10 @@ class Room:
 
     def capture(self) -> Tree:
         """Store the workspace as it is now."""
-        forms = (form for held in filter(is_worth_hiding, self.held) for form in spellings_of(held))
-        return self.lent.capture([form.encode(errors="replace") for form in forms])
+        tree = self.lent.capture(self.held)
+        if self.lent.secret_names:
+            self.flag("paths and links that spell out a secret were not stored")
+        return tree
 
     def export(self, destination: Path) -> None:
         self.prepare()
@@ -235,9 +237,9 @@ class Room:
         reasons = (shop.stop.is_set, cut, self.is_cut_off, warden.objects)
         with closing(warden):
             outcome = watch(process, outputs, command.timeout, lambda: any(r() for r in reasons))
-        if warden.breach:
-            self.flag(f"{command.log} was {warden.breach}")
-            return replace(outcome, exit_code=KILLED, stderr=f"{outcome.stderr}\n{warden.breach}")
+        if breach := warden.breach or process.breach:
+            self.flag(f"{command.log} was {breach}")
+            return replace(outcome, exit_code=KILLED, stderr=f"{outcome.stderr}\n{breach}")
         return outcome
 
     def _plug(self, online: bool) -> AbstractContextManager[tuple[Loopback | None, dict[str, str]]]:

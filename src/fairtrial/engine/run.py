@@ -33,6 +33,7 @@ from fairtrial.model import (
     slug,
 )
 from fairtrial.store import RunFolder, locked, remove, to_json, write_atomically
+from fairtrial.store.typed_logins import conceal_typed_logins
 
 UNFINISHED = ("cancelled", "error")
 """`resume` takes these up again."""
@@ -182,13 +183,12 @@ class Run:
         if any(known.get(trial.id) is not trial for trial in trials):
             merged = known | {trial.id: trial for trial in trials}
             self.plan = replace(self.plan, trials=tuple(merged.values()))
+            conceal_typed_logins(self.plan, self._shop.secrets)
             self._write_plan()
             self._write_info()
 
     def _write_plan(self) -> None:
-        write_atomically(
-            self.folder.plan_file, self._shop.secrets.blank_reversibly(to_json(self.plan))
-        )
+        write_atomically(self.folder.plan_file, self._shop.secrets.blank_plan(to_json(self.plan)))
 
     def _write_info(self, ended: float | None = None) -> None:
         info = RunInfo(

@@ -24,6 +24,7 @@ from fairtrial.model import (
     Prompt,
     Record,
     Reply,
+    Task,
     Trial,
     Usage,
 )
@@ -71,9 +72,22 @@ class AgentRoom(Room):
                 raise Cancelled("the run's budget is spent")
             if ticket.over_budget:
                 return replace(reply, failure="the trial's budget is spent")
+            if reply.timed_out:
+                ticket.time_ran_out()
             if ticket.outage:
                 raise HarnessError(ticket.outage)
         return reply
+
+    def ask_afresh(self, agent: Agent, prompt: Prompt, timeout: float) -> Reply:
+        task = self.trial.task
+        access = Access(hidden=task.access.hidden)
+        bare = replace(self.trial, task=Task(task.id, prompt, access=access, network=task.network))
+        with self.elsewhere("afresh") as context:
+            seat = AgentRoom(context, bare, self.needs, timeout)
+            try:
+                return seat.ask(agent, prompt)
+            finally:
+                self.ticket.usage += seat.spent
 
     def run(self, command: Command, on_line: OnLine | None = None) -> Outcome:
         self.command = command.argv if command.log == "agent" else self.command

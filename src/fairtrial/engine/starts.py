@@ -69,7 +69,7 @@ def set_up_here(start: Start, context: Context) -> None:
         lent.become(shop.archive.tree(Snapshot(start.snapshot.base)))
         fresh = replace(context, notes={}, flags=[])
         run_hooks(start.setup, fresh, trusted=True)
-        shop.local_setups[path, start.snapshot] = lent.capture(), fresh.notes
+        shop.local_setups[path, start.snapshot] = lent.capture(after_hooks=True), fresh.notes
     tree, notes = shop.local_setups[path, start.snapshot]
     lent.become(tree)
     context.notes = deepcopy(notes)
@@ -131,7 +131,8 @@ class Starts:
             return start
         with self._context(start, logs) as context:
             run_hooks(recipe.setup, context, trusted=True)
-            snapshot, path = context.lent.capture().snapshot, _workspace_path(context)
+            snapshot = context.lent.capture(after_hooks=True).snapshot
+            path = _workspace_path(context)
         return Start(
             snapshot, built, context.notes, tuple(context.flags), False, recipe.setup, path
         )

@@ -102,7 +102,7 @@ class Life:
         set_up_here(start, context)
         if hooks := self.trial.task.before:
             run_hooks(hooks, context, trusted=not start.inherited)
-            context.lent.become(context.lent.capture())
+            context.lent.become(context.lent.capture(after_hooks=True))
         self._note(start=context.lent.tree.snapshot)
         return context
 

@@ -22,6 +22,7 @@ from fairtrial.sandbox.policy import Policy
 from fairtrial.sandbox.tools import which
 from fairtrial.store import Secrets, Store, locked, remove, to_json
 from fairtrial.store.files import scratch_name
+from fairtrial.store.typed_logins import conceal_typed_logins
 from fairtrial.workspace import Archive, FolderPool, Tree, build_base
 
 _OPEN_FILES = 65536
@@ -57,6 +58,7 @@ class Workshop:
         self.stop = threading.Event()
         self.progress = Progress()
         self.secrets = Secrets(environ)
+        conceal_typed_logins(plan, self.secrets)
         self.private = (str(store.path), *plan.private, *plan.env_files)
         self.archive = Archive(store)
         self.local_setups: dict[tuple[str, Snapshot], tuple[Tree, dict[str, Any]]] = {}
@@ -74,7 +76,7 @@ class Workshop:
             self.policy = Policy(
                 environ, project=plan.project, hidden=plan.hidden, private=self.private
             )
-            self.folders = FolderPool(store, self.options.workers)
+            self.folders = FolderPool(store, self.options.workers, self.secrets)
             stack.callback(self.folders.close)
             self.gateway = Gateway(self.options, environ, spent)
             stack.callback(self.gateway.close)

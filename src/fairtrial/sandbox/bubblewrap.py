@@ -136,6 +136,8 @@ class _Network(PrivateLoopback):
 
 
 class _Sandboxed:
+    breach: str | None = None
+
     def __init__(self, child: Child, status: int) -> None:
         self._child, self._status, self.pipes = child, status, child.pipes
         self.leader = child.leader

@@ -28,6 +28,8 @@ def anonymous_file(content: bytes) -> int:
 class Child:
     """A program in a session of its own, where the terminal's signals do not reach it."""
 
+    breach: str | None = None
+
     def __init__(
         self,
         argv: Sequence[str],

@@ -45,6 +45,8 @@ class Process(Protocol):
     """Its standard output and standard error."""
     leader: int | None
     """The ancestor of all its processes. `None` if a container runtime enforces the limits."""
+    breach: str | None
+    """After `wait`: the limit that the wall itself stopped it for."""
 
     def has_ended(self) -> bool: ...
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 import msgspec
 
 from fairtrial.model import HarnessError
 from fairtrial.store import remove, write_atomically
-from fairtrial.store.blobs import digest_file, find_all
+from fairtrial.store.blobs import digest_file
 from fairtrial.store.files import run_tool
+from fairtrial.store.starring import Needles, Starring, is_named_after
 from fairtrial.workspace.recent import Moment
 from fairtrial.workspace.stamps import Found, Stamps, stamps_can_be_trusted
 from fairtrial.workspace.tree import (
@@ -27,6 +28,7 @@ from fairtrial.workspace.tree import (
     with_ancestors,
     within,
 )
+from fairtrial.workspace.turns import IN_TURN, for_a_file_of
 from fairtrial.workspace.writing import write_paths
 
 _COPY = ("cp", "-a", "--reflink=auto") if sys.platform == "linux" else ("cp", "-cRp")
@@ -39,8 +41,8 @@ class Folder:
     No program may be running in it while one of its methods does.
     """
 
-    def __init__(self, home: str, lock: int, base: Tree) -> None:
-        self.home, self.lock, self.tree = home, lock, base
+    def __init__(self, home: str, lock: int, base: Tree, starring: Starring) -> None:
+        self.home, self.lock, self.tree, self._starring = home, lock, base, starring
         self.path = f"{home}/tree"
         """Holds `workspace`, `home` and `tmp`. A sandbox shows those, and never this itself."""
         self.exposed = False
@@ -49,6 +51,8 @@ class Folder:
         """Left set by a scan or a restore that was cut off, as by a full disk."""
         self.too_deep = False
         """Whether the last capture left out paths that are over the limit."""
+        self.secret_names = False
+        """Whether it left out paths or links that spell out a secret."""
         self._root = os.fsencode(self.path)
         self.trusted = stamps_can_be_trusted(lock)
         self._stale: dict[bytes, os.stat_result | None] = {}
@@ -65,21 +69,27 @@ class Folder:
         if paths:
             self.in_doubt = True
             written = write_paths(tree, paths, lambda path: self._root + b"/" + path)
+            for path in written:
+                if (entry := tree.get(path)) and entry.starred:
+                    self._starring.put_back(self._root + b"/" + path, entry.starred)
             self._stamps.restamp(self._root, self.lock, paths, written)
         self.tree, self._stale, self.in_doubt = tree, kept, False
         self._links = {path: to for path, to in self._links.items() if path in kept}
 
-    def capture(self, secrets: Sequence[bytes] = ()) -> Tree:
-        """Store what has changed, with `secrets` blanked, and give the tree that results."""
+    def capture(self, held: Collection[str] = (), *, after_hooks: bool = False) -> Tree:
+        """Store what has changed, with no secret in it, and give the tree that results."""
+        secrets, self.secret_names = self._starring.needles(held, after_hooks=after_hooks), False
         changes: Changes = {}
         inodes: dict[int, bytes] = {}
-        with self._scanned():
+        with self._scanned(), IN_TURN:
             self.too_deep = any(len(path) > LONGEST_PATH for path in self._stale)
             for path in sorted(self._stale):
                 if within(path, TMP) or within(path, CACHE) or len(path) > LONGEST_PATH:
                     continue
                 info = self._stale[path]
                 entry, exact = self._store(path, info, secrets) if info else (None, True)
+                if secrets and entry and is_named_after(path + b"\0" + entry.target, secrets):
+                    entry, exact, self.secret_names = self.tree.get(path), False, True
                 if info and entry and entry.kind == "file" and info.st_nlink > 1:
                     twin = inodes.setdefault(info.st_ino, path)
                     entry = msgspec.structs.replace(entry, target=b"" if twin == path else twin)
@@ -91,6 +101,8 @@ class Folder:
             if changes:
                 delta = Delta(self.tree.blobs.add(msgspec.msgpack.encode(changes)), changes)
                 self.tree = self.tree.plus(delta)
+        if after_hooks and self.secret_names:
+            raise HarnessError("a hook spelled out a secret in a path or link, which is not stored")
         return self.tree
 
     @property
@@ -166,16 +178,17 @@ class Folder:
         return expected == Entry.of(self._root + b"/" + path, info, digest)
 
     def _store(
-        self, path: bytes, info: os.stat_result, secrets: Sequence[bytes]
+        self, path: bytes, info: os.stat_result, secrets: Needles
     ) -> tuple[Entry | None, bool]:
         """The entry for a path, and whether it is just what the disk holds."""
         if not stat.S_ISREG(info.st_mode):
             entry = Entry.of(self._root + b"/" + path, info)
             return entry, entry is not None
         blobs, size = self.tree.blobs, info.st_size
-        with self._opened(path, info) as file:
-            if secrets and (places := list(find_all(file, size, secrets))):
-                return Entry.of(path, info, blobs.add_blanked(file, size, places)), False
+        with for_a_file_of(size), self._opened(path, info) as file:
+            if secrets and (stored := self._starring.store(blobs, file, size, secrets)):
+                entry = Entry.of(path, info, stored[0])
+                return entry and msgspec.structs.replace(entry, starred=stored[1]), False
             digest = digest_file(file, size)
             original = self.tree.base.entries.get(path)
             if not original or original.digest != digest:

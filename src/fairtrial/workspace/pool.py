@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 
-from fairtrial.store import Store, remove
+from fairtrial.store import Secrets, Store, remove
+from fairtrial.store.starring import Starring
 from fairtrial.workspace.folder import Folder
 from fairtrial.workspace.tree import Tree
 
@@ -18,7 +19,8 @@ _SPARE_FOLDERS = 6
 
 
 class FolderPool:
-    def __init__(self, store: Store, workers: int) -> None:
+    def __init__(self, store: Store, workers: int, secrets: Secrets | None = None) -> None:
+        self._starring = Starring(secrets)
         self._home = str(store.cache / "folders")
         self._capacity = workers + _SPARE_FOLDERS
         self._idle: list[Folder] = []
@@ -38,10 +40,12 @@ class FolderPool:
                 self._give_back(folder)
 
     def close(self) -> None:
-        for folder in self._idle:
-            with suppress(OSError):  # With no stamps, the next run rebuilds it.
-                folder.put_away()
-            os.close(folder.lock)
+        # At once, since undoing a large install is mostly a wait for `rm`.
+        threads = [threading.Thread(target=_put_away, args=(each,)) for each in self._idle]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
         self._idle.clear()
         with suppress(OSError):
             homes = sorted(os.scandir(self._home), key=lambda home: -home.stat().st_mtime)
@@ -71,10 +75,16 @@ class FolderPool:
             os.makedirs(home, exist_ok=True)
             if (lock := _try_lock(home)) is not None:
                 try:
-                    return Folder(home, lock, Tree(tree.blobs, tree.base))
+                    return Folder(home, lock, Tree(tree.blobs, tree.base), self._starring)
                 except BaseException:
                     _discard(home, lock)
                     raise
+
+
+def _put_away(folder: Folder) -> None:
+    with suppress(OSError):  # With no stamps, the next run rebuilds it.
+        folder.put_away()
+    os.close(folder.lock)
 
 
 def _try_lock(home: str) -> int | None:

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from fairtrial.model import Snapshot
 from fairtrial.store import Blobs
+from fairtrial.store.starring import Mark
 
 WORKSPACE, HOME, TMP, CACHE = b"workspace", b"home", b"tmp", b"home/.cache"
 LONGEST_PATH = 3000
@@ -29,6 +30,8 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     digest: str = ""
     target: bytes = b""
     """Where a link points, or the path of another hard link to a file."""
+    starred: tuple[Mark, ...] = ()
+    """The secrets in a file that a hook wrote. The store has stars there."""
 
     @classmethod
     def of(cls, path: bytes, info: os.stat_result, digest: str = "") -> Entry | None:
@@ -99,7 +102,7 @@ class Tree:
         entry = self.get(path)
         if entry is None or entry.kind != "file":
             return None
-        with open(self.source(path, entry), "rb") as file:
+        with open(self.source(path, entry), "rb", buffering=0) as file:
             return file.read(limit if limit < entry.size else -1)
 
     def apart_from(self, other: Tree) -> set[bytes]:
