@@ -63,10 +63,10 @@ def _notes(trials: Sequence[Record]) -> list[str]:
             if note:
                 counts[note] += 1
                 first.setdefault(note, label(trial.task, trial.agent, trial.attempt))
-    lines = [
-        f"! {first[note]}{f' and {count - 1} more' * (count > 1)}: {one_line(note)[:400]}"
-        for note, count in counts.most_common(_MOST_NOTES)
-    ]
+    lines = []
+    for note, count in counts.most_common(_MOST_NOTES):
+        others = f" and {plural(count - 1, 'more trial')}" if count > 1 else ""
+        lines.append(f"! {first[note]}{others}: {one_line(note)[:400]}")
     if len(counts) > _MOST_NOTES:
         lines.append(f"! and {plural(len(counts) - _MOST_NOTES, 'other note')}")
     return ["", *lines] if lines else []
