@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.timing import FAIRTRIAL, report, scratch, time_command, time_once
+from benchmarks.timing import FAIRTRIAL, report, scratch, time_once
 
 # The scripts do next to nothing, so that what is timed is the harness.
 AGENT = """
@@ -68,7 +68,7 @@ def measure(what: str, write, count: int) -> None:
         first = time_once(prepare, project)
         report(f"ml prepare, {what}", first.seconds)
         report(f"ml prepare, {what}: memory", first.peak_mb, unit="MB")
-        report(f"ml prepare, {what}, unchanged", time_command(prepare, project, runs=3).seconds)
+        report(f"ml prepare, {what}, unchanged", time_once(prepare, project).seconds)
 
         run = [FAIRTRIAL, "ml", "run", "data", "--agent-command", AGENT, "--no-score-to-beat"]
         sizes = []

@@ -90,7 +90,7 @@ def test_the_baseline_is_the_default_and_its_model_reads_a_flat_file(fairtrial):
         named = [(x, "high" if y > 150 else "low") for _, x, y in rows]
         kit.write_csv(fairtrial.project / f"flat/{split}.csv", ["x", "level"], named)
     flags = ("--task-type", "classification", "--label-column", "level", "--metric", "acc")
-    said = fairtrial("ml", "run", "flat", *flags, "--time-limit", 8, "--network", "none").stdout
+    said = fairtrial("ml", "run", "flat", *flags, "--time-limit", 1, "--network", "none").stdout
     assert float(re.search(r"Test ACC: ([\d.]+)", said)[1]) >= 0.9
     assert Path(re.search("Report: (.*)", said)[1]).read_bytes().startswith(b"%PDF")
 

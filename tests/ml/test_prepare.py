@@ -6,6 +6,7 @@ from itertools import chain
 
 import pytest
 
+from fairtrial.ml.data import marks
 from fairtrial.ml.data.metadata import Overrides
 from fairtrial.ml.data.prepare import prepared
 from fairtrial.ml.data.splits import Dataset
@@ -166,6 +167,38 @@ def test_leaks_are_reported(prepare, task):
     assert copied.startswith("1 of 2 test rows have an input identical to a row of train")
     assert "'train-5'" in copied
     assert telling.startswith("the column 'code' alone gives the label away")
+
+
+def test_rows_that_are_sorted_by_label_are_reported(prepare):
+    draw = random.Random(0)
+    rows = "".join(f"{draw.random()},{number // 50}\n" for number in range(150))
+    [note] = prepare({"train.csv": f"a,y\n{rows}"}, task_type="classification").receipt.notes
+    assert note.startswith("the rows are sorted by label")
+
+
+@pytest.mark.parametrize("rows", ["NA,1\n,\nnull,2\n,\nc,3\n", "NA,1,\nnull,2,\nc,3,\n"])
+@pytest.mark.parametrize("header", ["id,x\n", "id,x,never_filled\n"])
+def test_a_copy_is_found_whatever_its_id_and_the_empty_cells_around_it(prepare, header, rows):
+    files = {
+        "train/input/data.csv": header + rows,
+        "train/labels.csv": "id,label\nNA,dog\nnull,cat\nc,dog\n",
+        "test/input/data.csv": f"{header}d,2\n",
+    }
+    notes = prepare(FOLDERS | files).receipt.notes
+    assert "identical to a row of train, such as 'null'" in notes[-1]
+
+
+def test_a_table_that_cannot_be_divided_is_named_with_its_fault(prepare):
+    notes = prepare(FOLDERS | {"train/input/data.csv": "id,x\n007,1\n7,2,5\nc,3\n"}).receipt.notes
+    assert "train/input/data.csv:3: the row has 3 cells, and the header has 2" in notes[-1]
+
+
+def test_many_files_are_marked_in_other_processes_as_few_are_in_this_one(monkeypatch):
+    paths = sorted(map(str, kit.EXAMPLES.glob("digits_png/test/input/images/*")))[:70]
+    alone = marks.mark_files(paths)
+    monkeypatch.setattr(marks, "_WORTH_PROCESSES", 0)
+    assert marks.mark_files(paths).tolist() == alone.tolist()
+    assert len(set(alone[:, 0])) == 70
 
 
 def sides(found, seed=0):

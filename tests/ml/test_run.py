@@ -168,6 +168,10 @@ def test_environments_are_pinned_and_share_their_files(ran):
     assert len(copies) == 4 and len({file.stat().st_ino for file in copies}) == 1
 
 
+def test_a_script_can_be_edited_without_changing_its_other_copies(ran):
+    assert {file.stat().st_nlink for file in ran.output.glob("**/model_*/*.py")} == {1}
+
+
 def test_regrade_scores_the_stored_models_again_and_resume_has_nothing_to_do(ran):
     for command in ("regrade", "resume"):
         again = ran.fairtrial(command, ran.done.json["run_id"], "--json")
@@ -190,6 +194,13 @@ def test_a_moved_output_folder_predicts_what_was_tested(ran, moved, fairtrial):
     assert scores == pytest.approx(ran.result["test"])
 
 
+def test_predictions_are_not_written_over_the_input(ran, fairtrial):
+    fairtrial.write({"new/data.csv": "id,x\na,1\n"})
+    flags = ("--input", "new", "--output", "new/data.csv")
+    assert "would be lost" in fairtrial("ml", "predict", ran.output, *flags, expect=2).stderr
+    assert (fairtrial.project / "new/data.csv").read_text() == "id,x\na,1\n"
+
+
 def test_a_missing_environment_is_built_again_from_its_pins(ran, moved, fairtrial):
     shutil.rmtree(moved / "run/shared/environments")
     source = ran.dataset / "test/input"
@@ -203,6 +214,7 @@ def test_retraining_writes_a_new_output_folder_that_predicts(ran, moved, fairtri
     steeper = {name: [(i, x, 2 * y) for i, x, y in rows] for name, rows in splits.items()}
     dataset = kit.write_dataset(fairtrial.project / "steeper", steeper)
     retrained = fairtrial("ml", "retrain", moved, dataset).stdout.split("Output: ")[1].strip()
+    assert Path(retrained, "run/shared/splits/split_1/train/extras/mine.txt").exists()
     fairtrial.write({"new/data.csv": "id,x\n007,50\n"})
     for folder, expected in ((retrained, 300), (moved, 150)):
         fairtrial("ml", "predict", folder, "--input", "new", "--output", "p.csv")

@@ -88,15 +88,12 @@ def test_faults_that_only_the_real_run_shows_fail_the_iteration(fairtrial):
     is_whole = "if model['rows'] > 100: "
     chosen = "if '/selection/' in args.input: sys.exit(open(args.input + '/data.csv').read())"
     turns = (
-        kit.model(trained=f"{is_whole}time.sleep(60)"),
         kit.model(trained=f"{is_whole}os.symlink('/etc/hostname', args.artifacts_dir + '/w')"),
         kit.model(before_inference=chosen),
         kit.model(inferred="rows = rows[:3] if len(rows) == 203 else rows"),
     )
-    flags = (*kit.agent(*turns), "--run-python-timeout", 3)
-    result = fairtrial("ml", "run", "line", *flags, expect=1).json["ml"]
-    slow, linked, telling, partial = (each["note"] for each in result["iterations"])
-    assert "train.py was stopped at its limit of 3.0s" in slow
+    result = fairtrial("ml", "run", "line", *kit.agent(*turns), expect=1).json["ml"]
+    linked, telling, partial = (each["note"] for each in result["iterations"])
     assert "is a link" in linked
     assert "on the selection rows" in telling and not re.search(r"\d{5}", telling)
     assert partial is None
@@ -114,10 +111,13 @@ def test_a_run_with_no_working_model_fails_and_is_still_exported(fairtrial):
     ln -sf /etc/hostname model_training/train.py; mkfifo model_inference/inference.py
     echo '[[[' > data_split; mkdir -p iteration_plan/output.json; rm -rf $VIRTUAL_ENV/*; true
     """
-    done = fairtrial("ml", "run", "line", *kit.agent(hostile, nests + "\n" + kit.model()), expect=1)
+    turns = (hostile, f"{nests}\n{kit.model()}", kit.model(trained="time.sleep(60)"))
+    flags = (*kit.agent(*turns), "--run-python-timeout", 0.2)
+    done = fairtrial("ml", "run", "line", *flags, expect=1)
     output = Path(done.json["ml"]["output_dir"])
-    linked, nested = (trial["checks"][0]["reason"] for trial in done.trials)
+    linked, nested, slow = (trial["checks"][0]["reason"] for trial in done.trials)
     assert "no regular file at model_training/train.py" in linked and "nested too deeply" in nested
+    assert "train.py was stopped at its limit" in slow
     assert "No iteration made a working model" in (output / "README.md").read_text()
     state = json.loads((output / "run/iteration_0/runtime_info/iteration_state.json").read_text())
     assert state["status"] == "failed"

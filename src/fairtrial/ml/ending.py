@@ -12,7 +12,7 @@ from fairtrial.ml import metrics
 from fairtrial.ml.clock import MOST_MEMBERS, Clock
 from fairtrial.ml.data.splits import Dataset, Split
 from fairtrial.ml.folders import building, discard, link_tree, write_json
-from fairtrial.ml.layout import FinalModel, Iteration
+from fairtrial.ml.layout import TEST_PREDICTIONS, TEST_SCORES, FinalModel, Iteration
 from fairtrial.ml.predictions import Answers, Breach, average
 from fairtrial.ml.scripts import Model, Scripts
 from fairtrial.ml.snapshot import members_of, write_snapshot
@@ -159,7 +159,7 @@ def score_test(
     rows = answers.against(test)
     known = np.concatenate([split.truth() for name, split in data.splits.items() if name != "test"])
     scores = metrics.scores(rows)
-    answers.write(snapshot / "eval_predictions_test.csv")
-    write_json(snapshot / "test_metrics.json", scores)
+    answers.write(snapshot / TEST_PREDICTIONS)
+    write_json(snapshot / TEST_SCORES, scores)
     trivial = metrics.scores(metrics.trivial(known, rows))
     return replace(final, test=scores, intervals=metrics.intervals(rows), trivial=trivial)

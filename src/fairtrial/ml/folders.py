@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha1
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from fairtrial.store.blobs import copy_file
 LONGEST_PATH = 1000
 """It leaves room to put any folder inside another."""
 
+_EDITED = ("train.py", "inference.py")
 _AT_FDCWD = -100
 _EXCHANGE = 2
 
@@ -45,7 +47,10 @@ def link(source: str, target: str) -> None:
 
 
 def link_tree(source: Path, target: Path, without: tuple[str, ...] = ()) -> None:
-    """Share a folder's files, less the paths in `without`. Symbolic links stay links."""
+    """Share a folder's files, less the paths in `without`. Symbolic links stay links.
+
+    A model's two scripts are copied, since they are what people edit.
+    """
     target.mkdir(parents=True, exist_ok=True)
     left_out = tuple(f"{path}/" for path in without)
     for path, entry in walk(source):
@@ -56,16 +61,31 @@ def link_tree(source: Path, target: Path, without: tuple[str, ...] = ()) -> None
         elif entry.is_dir():
             os.makedirs(f"{target}/{path}", exist_ok=True)
         elif entry.is_file():
-            link(entry.path, f"{target}/{path}")
+            (copy if entry.name in _EDITED else link)(entry.path, f"{target}/{path}")
+
+
+def copy_content(source: str, target: str) -> os.stat_result:
+    """Holes stay holes. Gives the facts of the source."""
+    with open(source, "rb", buffering=0) as reader, open(target, "xb", buffering=0) as writer:
+        facts = os.fstat(reader.fileno())
+        copy_file(reader.fileno(), writer.fileno(), facts.st_size)
+    return facts
 
 
 def copy(source: str, target: str) -> None:
-    """Copy a file with its mode and time. Holes stay holes."""
-    with open(source, "rb") as reader, open(target, "xb") as writer:
-        facts = os.fstat(reader.fileno())
-        copy_file(reader.fileno(), writer.fileno(), facts.st_size)
+    """Copy a file with its mode and time."""
+    facts = copy_content(source, target)
     os.chmod(target, facts.st_mode & 0o777)
     os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+
+
+def content_hash(path: str) -> bytes:
+    """`hashlib.file_digest` would clear a large buffer for each of many small files."""
+    digest = sha1()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            digest.update(chunk)
+    return digest.digest()
 
 
 def tame(folder: Path) -> list[str]:

@@ -39,7 +39,7 @@ from fairtrial.model import (
 _AGENTS_SHARE = 0.6
 """Of the time that is left for an iteration. Training and scoring get the rest."""
 _SEARCH_SHARE, _LAST_SEARCH_SHARE, _TRAINING_SHARE = 0.38, 0.5, 0.14
-_QUICK_SEARCH = 10.0
+_QUICK_SEARCH, _LONGEST_QUICK_SEARCH = 10.0, 180.0
 _LONGEST_DRY_RUN = 60.0
 
 
@@ -196,12 +196,16 @@ class Loop:
         if self.agent == BASELINE or not self.config.score_to_beat:
             return None
         if not file.exists():
-            score, seconds = None, min(_QUICK_SEARCH, (self.clock.room() or float("inf")) / 10)
+            room = self.clock.room()
+            patience = (
+                _LONGEST_QUICK_SEARCH if room is None else min(_LONGEST_QUICK_SEARCH, room / 4)
+            )
+            score, seconds = None, min(_QUICK_SEARCH, 0.4 * patience)
             if seconds >= 2 and not problems(split / "train" / "input"):
                 with self.run.stage("score-to-beat") as stage:
                     baseline = replace(self._baseline(seconds, seconds), earlier=None)
                     access = replace(self._access(split, writable=False), workdir=None)
-                    score = baseline.quick_score(stage, access)
+                    score = baseline.quick_score(stage, access, patience)
             if score is not None:
                 self.run.say(f"The score to beat: {self.config.metric} {figure(score)}")
             write_json(file, {self.config.metric: score})

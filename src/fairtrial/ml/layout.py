@@ -24,6 +24,11 @@ ARTIFACTS = "model_training/training_artifacts"
 STATE = "runtime_info/iteration_state.json"
 ENVIRONMENT = ".conda"
 PINS = "environment.yml"
+MEMBERS = "ensemble"
+TEST_SCORES = "test_metrics.json"
+TEST_PREDICTIONS = "eval_predictions_test.csv"
+SNAPSHOTS_OWN = (ARTIFACTS, ENVIRONMENT, MEMBERS, TEST_SCORES, TEST_PREDICTIONS)
+"""What a snapshot does not take over with an iteration's other files."""
 
 Scores = dict[str, float | None]
 

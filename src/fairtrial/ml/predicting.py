@@ -22,6 +22,11 @@ from fairtrial.model import InputError, Problem
 
 def predict(saved: Saved, source: Path, output: Path, artifacts: Path | None = None) -> None:
     """`source` is an `input/` folder, a split folder or a CSV file. Labels in it are scored."""
+    if output.is_dir():
+        raise InputError(Problem("is a folder", str(output), fix="Name a file for --output."))
+    if output.exists() and output.resolve().is_relative_to(source.resolve()):
+        fix = "Name another file for --output."
+        raise InputError(Problem("is part of the input, and would be lost", str(output), fix=fix))
     inputs, labels = _read_input(saved, source.resolve())
     ids = ids_in(inputs, saved.metadata.input_kind)
     if artifacts:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fairtrial.ml.config import STEPS
-from fairtrial.ml.layout import FinalModel, Iteration, read
+from fairtrial.ml.layout import TEST_PREDICTIONS, FinalModel, Iteration, read
 from fairtrial.ml.reports.content import IterationReport, SplitScores
 from fairtrial.ml.study import Study
 
@@ -77,7 +77,7 @@ def _own_scores(study: Study, iteration: Iteration, plots: bool) -> Iterator[Spl
 
 def _test_scores(study: Study, final: FinalModel) -> SplitScores:
     test = study.data.splits["test"]
-    rows = study.stored_answers(study.layout.best / "eval_predictions_test.csv", test).against(test)
+    rows = study.stored_answers(study.layout.best / TEST_PREDICTIONS, test).against(test)
     return SplitScores(
         "test", len(test.labels), final.test or {}, final.intervals, final.trivial, rows
     )

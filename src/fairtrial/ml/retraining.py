@@ -13,13 +13,7 @@ from fairtrial.ml.data.prepare import locate, prepared
 from fairtrial.ml.data.splits import Dataset
 from fairtrial.ml.ending import held_test, score_test
 from fairtrial.ml.folders import building, copy, link_tree, walk, write_json
-from fairtrial.ml.layout import (
-    STATE,
-    FinalModel,
-    Iteration,
-    Layout,
-    read,
-)
+from fairtrial.ml.layout import STATE, FinalModel, Iteration, Layout, read
 from fairtrial.ml.outputs import verdict
 from fairtrial.ml.predictions import Breach
 from fairtrial.ml.saved import Saved
@@ -50,6 +44,8 @@ def retrain(saved: Saved, dataset: Path, artifacts: Path | None = None) -> None:
         write_snapshot(layout.best, models)
         write_json(layout.config_file, replace(saved.config, dataset_dir=str(dataset.resolve())))
         link_tree(saved.layout.datasets, layout.datasets)
+        for extras in saved.layout.shared.glob(f"splits/*/train/{EXTRAS}"):
+            link_tree(extras, layout.shared / extras.relative_to(saved.layout.shared))
         if "test" in data.splits:
             test = held_test(data, saved.scratch / "test")
             final = score_test(final, layout.best, saved.scripts, data, test)

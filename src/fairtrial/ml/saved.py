@@ -11,15 +11,7 @@ from fairtrial.engine.steps import step
 from fairtrial.ml import environment
 from fairtrial.ml.data.metadata import Metadata
 from fairtrial.ml.data.source import structure
-from fairtrial.ml.layout import (
-    ENVIRONMENT,
-    INFERENCE,
-    PINS,
-    STATE,
-    Iteration,
-    Layout,
-    read,
-)
+from fairtrial.ml.layout import ENVIRONMENT, INFERENCE, PINS, STATE, Iteration, Layout, read
 from fairtrial.ml.planning import open_output
 from fairtrial.ml.predictions import Breach
 from fairtrial.ml.scripts import Model, Scripts

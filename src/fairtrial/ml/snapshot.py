@@ -6,11 +6,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fairtrial.ml.folders import building, link_tree
-from fairtrial.ml.layout import ARTIFACTS, ENVIRONMENT, STATE, Iteration, read
+from fairtrial.ml.layout import (
+    ARTIFACTS,
+    ENVIRONMENT,
+    MEMBERS,
+    SNAPSHOTS_OWN,
+    STATE,
+    Iteration,
+    read,
+)
 from fairtrial.ml.scripts import Model
 from fairtrial.ml.study import Study
-
-_MEMBERS = "ensemble"
 
 
 def keep_best(study: Study) -> None:
@@ -25,19 +31,12 @@ def write_snapshot(folder: Path, members: Mapping[int, Model]) -> None:
     """The first member lies at the top, and any others in `ensemble/`. Files are shared."""
     with building(folder) as draft:
         for rank, (number, model) in enumerate(members.items()):
-            place = draft / _MEMBERS / f"iteration_{number}" if rank else draft
-            own = (
-                ARTIFACTS,
-                ENVIRONMENT,
-                _MEMBERS,
-                "test_metrics.json",
-                "eval_predictions_test.csv",
-            )
-            link_tree(model.folder, place, without=own)
+            place = draft / MEMBERS / f"iteration_{number}" if rank else draft
+            link_tree(model.folder, place, without=SNAPSHOTS_OWN)
             link_tree(model.artifacts, place / ARTIFACTS)
             link_tree(model.environment, place / ENVIRONMENT)
 
 
 def members_of(folder: Path) -> Sequence[Model]:
-    places = [folder, *sorted(folder.glob(f"{_MEMBERS}/iteration_*"))]
+    places = [folder, *sorted(folder.glob(f"{MEMBERS}/iteration_*"))]
     return [Model.at(place, place / ENVIRONMENT) for place in places]

@@ -15,7 +15,7 @@ from fairtrial.formats.json_text import parse_json
 from fairtrial.ml.config import EVALUATION, STEPS
 from fairtrial.ml.data.splits import Split
 from fairtrial.ml.folders import building, link_tree, tame, walk
-from fairtrial.ml.layout import ARTIFACTS, ENVIRONMENT, INFERENCE, PINS, TRAIN
+from fairtrial.ml.layout import INFERENCE, PINS, SNAPSHOTS_OWN, TRAIN
 from fairtrial.ml.predictions import Breach
 from fairtrial.ml.study import Study, add_extras
 from fairtrial.model import InputError
@@ -27,10 +27,7 @@ VALIDATION_IDS = "data_split/validation_ids.txt"
 EXTRAS = "extras"
 
 _LONGEST_NOTES = 200_000
-_RESERVED = (
-    *(ARTIFACTS, EVALUATION, ENVIRONMENT, PINS, "runtime_info", "ensemble"),
-    *("test_metrics.json", "eval_predictions_test.csv"),
-)
+_RESERVED = (*SNAPSHOTS_OWN, EVALUATION, PINS, "runtime_info")
 """Names that the harness fills. A model that the agent trained itself is one of them."""
 
 

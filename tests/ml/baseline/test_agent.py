@@ -27,9 +27,7 @@ def awkward(rows, random):
 
 def test_a_run_needs_no_key_and_its_scripts_stand_alone(fairtrial):
     data = synthetic.write_dataset(fairtrial.project / "data", awkward, train=150, test=40)
-    result = fairtrial("ml", "run", data, "--iterations", 1, "--time-limit", 12, "--json").json[
-        "ml"
-    ]
+    result = fairtrial("ml", "run", data, "--time-limit", 1, "--json").json["ml"]
     assert result["test"]["MAE"] < result["trivial"]["MAE"] / 2
 
     best = shutil.move(result["output_dir"], fairtrial.folder / "moved") / "best_iteration_snapshot"

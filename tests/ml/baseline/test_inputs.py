@@ -84,7 +84,9 @@ def test_columns_are_known_by_their_values():
 
 def test_commas_in_numbers_are_read_by_their_column():
     table = pd.DataFrame({"a": ["1,250", "\N{MINUS SIGN}0,5"], "b": ["1,250", "999"]})
-    assert as_numbers(table, with_thousands(table)).tolist() == [[1.25, 1250], [-0.5, 999]]
+    table = table.assign(c=["1.250,5", "2.000"], d=["1 250,5", "12\u00a0000"])
+    numbers = as_numbers(table, with_thousands(table)).tolist()
+    assert numbers == [[1.25, 1250, 1250.5, 1250.5], [-0.5, 999, 2000, 12000]]
 
 
 def test_gaps_and_unseen_values_in_new_rows_give_finite_features():

@@ -38,7 +38,6 @@ class Baseline(Struct, frozen=True):
     train_seconds: float
     """How long one run of `train.py` may take."""
     seed: int = 0
-    python: str = "python"
     earlier: str | None = None
     """The folder of an earlier iteration of this agent, as seen in the sandbox."""
     group_column: str | None = None
@@ -72,11 +71,11 @@ class Baseline(Struct, frozen=True):
         seat.notes["baseline"] = {"score": score, "finished": found.exhausted}
         return Reply(notes["model_architecture"]["architecture"], exit_code=0)
 
-    def quick_score(self, stage: Stage, access: Access) -> float | None:
+    def quick_score(self, stage: Stage, access: Access, timeout: float) -> float | None:
         """The held-out score of a first few models, or `None` if it cannot read the input."""
         from fairtrial.ml.metrics import METRICS
 
-        if self._search(stage, access, quick=True).exit_code != 0:
+        if self._search(stage, access, quick_within=timeout).exit_code != 0:
             return None
         return METRICS[self.metric].of(self._results(stage)[1])
 
@@ -85,7 +84,12 @@ class Baseline(Struct, frozen=True):
         return tuple(sorted(self.classes)) if self.task_type == "classification" else ()
 
     def _search(
-        self, stage: Stage, access: Access, show: OnLine | None = None, *, quick: bool = False
+        self,
+        stage: Stage,
+        access: Access,
+        show: OnLine | None = None,
+        *,
+        quick_within: float | None = None,
     ) -> Outcome:
         request = {
             "metric": self.metric,
@@ -95,15 +99,15 @@ class Baseline(Struct, frozen=True):
             "train_seconds": self.train_seconds,
             "ignored": [self.group_column] if self.group_column else [],
             "earlier": self.earlier and f"{self.earlier}/model_training",
-            "quick": quick,
+            "quick": quick_within is not None,
         }
         sources = {path.relative_to(_LIBRARY): path for path in _LIBRARY.rglob("*.py")}
         _place(stage, {f"model_training/automl/{n}": p.read_text() for n, p in sources.items()})
         command = Command(
-            (self.python, "-m", "automl", msgspec.json.encode(request).decode()),
+            ("python", "-m", "automl", msgspec.json.encode(request).decode()),
             cwd=f"{stage.paths.workspace}/model_training",
             env=_ONE_THREAD | {"PYTHONDONTWRITEBYTECODE": "1"},
-            timeout=2 * self.search_seconds + 10 if quick else None,
+            timeout=quick_within,
             access=access,
             log="agent",
         )

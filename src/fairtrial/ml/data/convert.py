@@ -115,6 +115,7 @@ class Conversion:
                 "input/ is not tables with an id column or files named by id. It is never divided "
                 "or merged: labels.csv says which rows to use. Single rows are not compared."
             )
+            yield from (str(of.faults[0]) for of in inputs.values() if of.faults)
             for (first, one), (second, other) in combinations(inputs.items(), 2):
                 _, *rest = filecmp.cmpfiles(one.folder, other.folder, one.others, shallow=False)
                 if one.others and not any(rest):
@@ -138,9 +139,10 @@ class Conversion:
         ids = {split: of.ids for split, of in labels.items()}
         features = read_features([(inputs[split], ids[split]) for split in ids])
         declared = self._declared_groups(labels, features)
-        if self.metadata.input_kind != "opaque" and features.identities().any():
+        identities = features.identities()
+        if self.metadata.input_kind != "opaque" and identities.any():
             fix = "A model can pass those by memory."
-            yield from leaks.shared_values(features.identities(), ids, "an input identical to", fix)
+            yield from leaks.shared_values(identities, ids, "an input identical to", fix)
         if declared is not None:
             unique = np.where(declared == "", np.arange(len(declared)), declared)
             fix = "Scores on them say little about new groups."

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Hashable, Sequence
-from hashlib import blake2b, file_digest
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct
 from numpy.typing import NDArray
-from PIL import Image
 
 from fairtrial.formats.tables import column_key
 from fairtrial.ml.data.inputs import Inputs, KeyedTable
+from fairtrial.ml.data.marks import mark_files, short_hash
 
 Hashes = NDArray[np.uint64]
 
-_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
-_THUMBNAIL = (16, 16)
+_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
 
 
 class Features(Struct, frozen=True):
@@ -39,7 +38,7 @@ class Features(Struct, frozen=True):
 def hashes(values: Any, salt: Hashable) -> Hashes:
     """A hash of each value, mixed so that a sum over columns tells the columns apart."""
     first = pd.util.hash_array(np.asarray(values))
-    return np.asarray(pd.util.hash_array(first ^ np.uint64(_digest(str(salt).encode()))))
+    return np.asarray(pd.util.hash_array(first ^ np.uint64(short_hash(str(salt).encode()))))
 
 
 def read_features(splits: Sequence[tuple[Inputs, list[str]]]) -> Features:
@@ -59,54 +58,45 @@ def _read_split(inputs: Inputs, ids: list[str]) -> Features:
     contents = np.zeros(len(ids), np.uint64)
     for keyed in inputs.tables.values():
         frame = _read_table(keyed)
-        if frame.index.is_unique:
+        if frame.index.equals(index) or frame.index.is_unique:
             fresh = frame.loc[:, ~frame.columns.duplicated() & ~frame.columns.isin(columns.columns)]
             columns = pd.concat([columns, fresh.reindex(index)], axis=1)
         elif len(frame.columns):
             rows = pd.util.hash_pandas_object(frame, index=False).groupby(level=0).sum()
             contents += rows.reindex(index, fill_value=0).to_numpy(np.uint64)
     looks, places = contents.copy(), [""] * len(ids)
-    rows_of_files = index.get_indexer(pd.Index(list(inputs.files.values()), dtype=index.dtype))
-    marks = [_mark(f"{inputs.folder}/{path}") for path in inputs.files]
-    for total, values in zip((contents, looks), zip(*marks, strict=True), strict=False):
-        np.add.at(total, rows_of_files, np.array(values, np.uint64))
-    for row, path in zip(rows_of_files, inputs.files, strict=True):
-        places[row] = os.path.dirname(path)
-    return Features(columns, contents, looks, places)
+    if inputs.files:
+        owners = index.get_indexer(pd.Index(list(inputs.files.values()), dtype=index.dtype))
+        marks = mark_files([f"{inputs.folder}/{path}" for path in inputs.files])
+        np.add.at(contents, owners, marks[:, 0])
+        np.add.at(looks, owners, marks[:, 1])
+        for row, path in zip(owners, inputs.files, strict=True):
+            places[row] = path.rpartition("/")[0]
+    return Features(columns.reset_index(drop=True), contents, looks, places)
 
 
 def _read_table(keyed: KeyedTable) -> pd.DataFrame:
     table = keyed.table
-    frame = pd.read_csv(
+    read: Callable[..., Any] = partial(
+        pd.read_csv,
         table.path,
         sep=table.separator,
-        skiprows=table.header_line,
-        header=None,
+        skiprows=table.header_line - 1,
+        header=0,
+        index_col=False,
         names=range(len(table.header)),
         usecols=range(len(table.header)),
         converters={keyed.id_position: str.strip},
+        keep_default_na=False,  # NA may be an id.
+        na_values={at: _GAPS for at in range(len(table.header)) if at != keyed.id_position},
         decimal="," if table.separator == ";" else ".",
         skipinitialspace=True,
-        low_memory=False,
-    ).set_index(keyed.id_position)
+    )
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+            frame: pd.DataFrame = read()
+    except pd.errors.DtypeWarning:  # Read piece by piece, a column was numbers only in some.
+        frame = read(low_memory=False)
+    frame = frame.set_index(keyed.id_position)
     frame.columns = pd.Index([column_key(table.header[int(at)]) for at in frame.columns])
     return frame.loc[frame.index != "", frame.columns != ""]
-
-
-def _mark(path: str) -> tuple[int, int]:
-    """A hash of a file's bytes, and one of how it looks."""
-    with open(path, "rb") as file:
-        content = _digest(file_digest(file, "sha1").digest())
-        if not path.lower().endswith(_IMAGES):
-            return content, content
-        try:
-            with Image.open(file) as image:
-                image.draft("L", _THUMBNAIL)
-                pixels = np.asarray(image.convert("F").resize(_THUMBNAIL, Image.Resampling.BOX))
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-            return content, content
-    return content, _digest((pixels > pixels.mean()).tobytes())
-
-
-def _digest(content: bytes) -> int:
-    return int.from_bytes(blake2b(content, digest_size=8).digest())

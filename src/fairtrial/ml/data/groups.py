@@ -5,7 +5,7 @@ Rows are linked by hashing, never by comparing all pairs, so the time grows with
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -15,9 +15,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from fairtrial.ml.data.features import Features, Hashes, hashes
+from fairtrial.ml.data.marks import short_hash
 
 Groups = NDArray[np.intp]
 """For each row, the first row of its group."""
+Links = NDArray[np.intp]
+"""Pairs of rows that belong together, a column for each pair."""
 
 _MOST_IDENTICAL, _MOST_ALIKE = 0.25, 0.05
 """The largest share of all rows that one group may hold."""
@@ -25,6 +28,8 @@ _MOST_IN_CHAINS = 0.3
 _FINE_CELL, _CELL = 0.002, 0.25
 """Numbers are close if they share a cell of this many standard deviations, on one of some grids."""
 _GRIDS = 8
+_GAP = 2.0**53 - 1
+"""The cell of a missing or infinite value."""
 _FEWEST_TO_SPARE_ONE = 5
 _MOST_TO_SPARE_ONE = 100
 _LONG_TEXT = 20
@@ -45,16 +50,17 @@ def find_groups(features: Features, declared: NDArray[np.object_] | None) -> Gro
     groups = np.arange(count)
     if declared is not None:
         groups = np.where(declared == "", groups, first_alike(declared))
-    if not features.identities().any():
+    identities = features.identities()
+    if not identities.any():
         return groups
-    groups, _ = _merge(groups, [first_alike(features.identities())], _MOST_IDENTICAL)
+    groups, _ = _merge(groups, [_same(identities)], _MOST_IDENTICAL)
     for links in _likenesses(features):
         merged, share_in_chains = _merge(groups, links, _MOST_ALIKE)
         groups = merged if share_in_chains <= _MOST_IN_CHAINS else groups
     return groups
 
 
-def _likenesses(features: Features) -> Iterator[Iterable[Groups]]:
+def _likenesses(features: Features) -> Iterator[Iterable[Links]]:
     """Ways in which rows can be alike, the strictest first."""
     columns = features.columns
     yield _close_rows(features, _FINE_CELL)
@@ -69,9 +75,9 @@ def _likenesses(features: Features) -> Iterator[Iterable[Groups]]:
             yield _similar_texts(columns[[name]])
 
 
-def _merge(groups: Groups, links: Iterable[Groups], largest_share: float) -> tuple[Groups, float]:
+def _merge(groups: Groups, links: Iterable[Links], largest_share: float) -> tuple[Groups, float]:
     """Join the linked rows, but not into too large a group. Also gives the share left as it was."""
-    joined = _join(chain([groups], links), len(groups))
+    joined = _join(chain([_links_to(groups)], links), len(groups))
     too_large = np.bincount(joined)[joined] > max(largest_share * len(groups), 4)
     return np.where(too_large, groups, joined), float(np.mean(too_large & (joined != groups)))
 
@@ -84,30 +90,51 @@ def first_alike(keys: NDArray[np.generic]) -> Groups:
     return first[codes]
 
 
-def _join(links: Iterable[Groups], count: int) -> Groups:
-    rows = np.arange(count)
-    pairs = np.hstack([np.stack([rows, partners])[:, partners != rows] for partners in links])
+def _links_to(partners: Groups) -> Links:
+    rows = np.flatnonzero(partners != np.arange(len(partners)))
+    return np.stack([rows, partners[rows]])
+
+
+def _same(keys: Hashes) -> Links:
+    """Rows with the same hash. With the row in place of the last bits, a plain sort finds them."""
+    low = np.uint64((1 << len(keys).bit_length()) - 1)
+    packed = np.sort(keys & ~low | np.arange(len(keys), dtype=np.uint64))
+    at = np.flatnonzero(packed[1:] ^ packed[:-1] <= low)
+    pairs = (np.stack([packed[at], packed[at + 1]]) & low).astype(np.intp)
+    return np.asarray(pairs[:, keys[pairs[0]] == keys[pairs[1]]])
+
+
+def _join(links: Iterable[Links], count: int) -> Groups:
+    pairs = np.hstack(list(links))
     graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
     return first_alike(connected_components(graph, directed=False)[1])
 
 
-def _close_rows(features: Features, width: float, *, spare_one: bool = False) -> Iterator[Groups]:
+def _close_rows(features: Features, width: float, *, spare_one: bool = False) -> Iterator[Links]:
     """Rows that are close in every column, or in all but one, as a specimen measured twice is."""
     columns = features.columns
     numeric = [name for name in columns if columns[name].dtype.kind in "iuf"]
     exact = [hashes(columns[name], name) for name in columns if name not in numeric]
+    widths = {name: width * _spread(columns[name]) for name in numeric}
     random = np.random.default_rng(0)
     for _ in range(1 if not numeric else _GRIDS if spare_one else 2):
-        cells = exact + [_cells(columns[name], name, width, random.random()) for name in numeric]
+        cells = exact + [_cells(columns[name], widths[name], random.random()) for name in numeric]
         whole = sum(cells, features.looks)
         for key in (whole - cell for cell in cells) if spare_one else [whole]:
-            yield first_alike(key)
+            yield _same(key)
 
 
-def _cells(column: pd.Series, name: Hashable, width: float, shift: float) -> Hashes:
-    values = np.nan_to_num(column.to_numpy(float), nan=np.nan, posinf=np.nan, neginf=np.nan)
-    spread = pd.Series(values).std()
-    return hashes(np.floor(values / (width * spread if spread > 0 else 1) + shift), name)
+def _spread(column: pd.Series) -> float:
+    spread = column[np.isfinite(column)].std()
+    return float(spread) if spread > 0 else 1.0
+
+
+def _cells(column: pd.Series, width: float, shift: float) -> Hashes:
+    """Each value's cell, times a random odd number, so that sums over columns are hashes too."""
+    cells = np.floor(column.to_numpy(float) / width + shift)
+    cells[~(np.abs(cells) < _GAP)] = _GAP
+    factor = np.uint64(short_hash(str(column.name).encode()) | 1)
+    return np.asarray(cells.astype(np.int64).view(np.uint64) * factor)
 
 
 def _is_long_text(column: pd.Series) -> bool:
@@ -115,21 +142,17 @@ def _is_long_text(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and bool(sample.astype(str).str.len().mean() >= _LONG_TEXT)
 
 
-def _similar_texts(columns: pd.DataFrame) -> Iterator[Groups]:
+def _similar_texts(columns: pd.DataFrame) -> Iterator[Links]:
     """Texts or sequences that share many of their words of eight letters, by MinHash."""
     texts = [
         " ".join(str(cell)[:_LONGEST_TEXT] for cell in row).upper().encode().ljust(_WORD)
         for row in zip(*(columns[name].tolist() for name in columns), strict=True)
     ]
     sketches = np.vstack([_sketch(texts[at : at + _BATCH]) for at in range(0, len(texts), _BATCH)])
-    rows = np.arange(len(texts))
     for band in sketches.view(np.uint64).T:
-        partners = first_alike(band)
-        paired = rows[partners != rows]
-        shared = (sketches[paired] == sketches[partners[paired]]).mean(axis=1)
-        apart = paired[shared < _SHARED_WORDS]
-        partners[apart] = apart
-        yield partners
+        pairs = _links_to(first_alike(band))
+        shared = (sketches[pairs[0]] == sketches[pairs[1]]).mean(axis=1)
+        yield pairs[:, shared >= _SHARED_WORDS]
 
 
 def _sketch(texts: list[bytes]) -> NDArray[np.uint32]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import filecmp
 import os
+from array import array
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise, repeat
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fairtrial.formats.tables import Table
 from fairtrial.ml.data.metadata import InputKind
 from fairtrial.ml.folders import link, walk
-from fairtrial.model import InputError
+from fairtrial.model import InputError, Problem
 
 
 class KeyedTable:
@@ -21,21 +24,19 @@ class KeyedTable:
         self.table = table
         self.id_position = id_position
         self.ids: list[str] = []
-        self._starts: list[int] = []
+        self._starts = array("q")
         for line, cells in table.numbered():
             self.ids.append(cells[id_position].strip())
             self._starts.append(line)
 
     @classmethod
     def open(cls, path: str) -> KeyedTable | None:
+        """Raises `InputError` for a table that cannot be read."""
         if not path.lower().endswith((".csv", ".tsv")):
             return None
-        try:
-            table = Table(path, ["id"])
-            position = table.find("id")
-            return None if position is None else cls(table, position)
-        except InputError:
-            return None
+        table = Table(path, ["id"])
+        position = table.find("id")
+        return None if position is None else cls(table, position)
 
     @property
     def form(self) -> tuple[str, ...]:
@@ -64,6 +65,8 @@ class Inputs:
         self.unlabelled: list[str] = []
         """Files among those named by id, whose own id has no label."""
         self.others: list[str] = []
+        self.faults: list[Problem] = []
+        """Why tables among the others could not be read."""
         known = set(ids)
         strangers = []
         for path, entry in walk(folder):
@@ -76,12 +79,23 @@ class Inputs:
         for path in strangers:
             if _place(path) in places:
                 self.unlabelled.append(path)
-            elif (table := KeyedTable.open(f"{folder}/{path}")) and table.ids:
+            elif (table := self._open(path)) and table.ids:
                 self.tables[path] = table
+                if isinstance(ids, list) and table.ids == ids:
+                    table.ids = ids  # A million ids need not be held twice.
             else:
                 self.others.append(path)
         self.missing = known.difference(self.files.values(), *(t.ids for t in self.tables.values()))
         """Ids with no input that can be traced."""
+
+    def _open(self, path: str) -> KeyedTable | None:
+        try:
+            return KeyedTable.open(f"{self.folder}/{path}")
+        except InputError as error:
+            self.faults.append(
+                replace(error.problems[0], file=f"{self.folder.parent.name}/input/{path}")
+            )
+            return None
 
 
 def kind_of(splits: Sequence[Inputs]) -> InputKind:
@@ -123,8 +137,8 @@ def ids_in(folder: Path, kind: InputKind) -> list[str] | None:
     """The ids of an input that comes with no labels, where a table tells them."""
     if kind != "table":
         return None
-    tables = (KeyedTable.open(entry.path) for _, entry in walk(folder) if entry.is_file())
-    return list(dict.fromkeys(name for table in tables if table for name in table.ids)) or None
+    tables = Inputs(folder, ()).tables.values()
+    return list(dict.fromkeys(name for table in tables for name in table.ids if name)) or None
 
 
 def _owner(path: str, ids: Collection[str]) -> str | None:

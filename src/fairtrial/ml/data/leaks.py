@@ -42,15 +42,24 @@ def giveaways(
     rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
     truth = pd.Series(np.array(labels)[rows])
     suspects = {f"the column '{name}'": features.columns[name] for name in features.columns}
-    suspects["the folder that a sample's file is in"] = pd.Series(features.places)
-    suspects["the id"] = pd.Series(ids)
+    suspects = {name: column.iloc[rows].reset_index(drop=True) for name, column in suspects.items()}
+    for name, cells in (
+        ("the folder that a sample's file is in", features.places),
+        ("the id", ids),
+    ):
+        suspects[name] = pd.Series([cells[row] for row in rows])
     tells = _tells_number if task_type == "regression" else _tells_class
     for name, column in suspects.items():
-        if tells(column.iloc[rows].reset_index(drop=True), truth):
+        if tells(column, truth):
             yield (
                 f"{name} alone gives the label away. If it would not be known for a new sample, "
                 "remove or scramble it: scores would say nothing of real use."
             )
+    if tells(pd.Series(rows), truth):
+        yield (
+            "the rows are sorted by label, so a row's place gives its label away. Shuffle them: "
+            "a model could use the place, and scores would say nothing of real use."
+        )
 
 
 def _ranks(column: pd.Series) -> pd.Series:

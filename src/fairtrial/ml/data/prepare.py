@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct, to_builtins
@@ -15,7 +15,7 @@ from fairtrial import __version__
 from fairtrial.formats import read_text
 from fairtrial.ml.data.metadata import Metadata, Overrides
 from fairtrial.ml.data.source import SPLITS, Source, stamp
-from fairtrial.ml.folders import building, discard, walk, write_json
+from fairtrial.ml.folders import building, content_hash, discard, walk, write_json
 from fairtrial.model import InputError, Problem
 from fairtrial.store import from_json, locked
 
@@ -113,6 +113,5 @@ def _digest(public: Path, hidden: Path) -> str:
     for split in filter(Path.is_dir, (public / "train", public / "validation", hidden / "test")):
         for path, entry in walk(split):
             if entry.is_file() and path.partition("/")[0] in ("input", "labels.csv"):
-                with open(entry, "rb") as file:
-                    digest.update(os.fsencode(path) + file_digest(file, "sha1").digest())
+                digest.update(os.fsencode(path) + content_hash(entry.path))
     return digest.hexdigest()

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
 
 from fairtrial.formats import did_you_mean
-from fairtrial.ml.folders import walk
+from fairtrial.ml.folders import copy_content, walk
 from fairtrial.model import InputError, Problem
 
 SPLITS = ("train", "validation", "test")
@@ -105,14 +104,14 @@ def stamp(*folders: Path, shared: bool = False) -> str:
 
 def copy_tree(source: Path, target: Path) -> None:
     """A copy that later edits of the user's files leave alone."""
-    shutil.copytree(
-        source,
-        target,
-        ignore=lambda _, names: list(filter(_is_litter, names)),
-        copy_function=shutil.copyfile,
-    )
-    for folder, _, _ in os.walk(target):
-        os.chmod(folder, os.stat(folder).st_mode | 0o700)
+    target.mkdir(parents=True)
+    for path, entry in walk(source):
+        if any(map(_is_litter, path.split("/"))):
+            continue
+        if entry.is_dir():
+            os.mkdir(f"{target}/{path}")
+        else:
+            copy_content(entry.path, f"{target}/{path}")
 
 
 def _entries(folder: Path) -> dict[str, Path]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fairtrial.formats.tables import Table, write_table
+from fairtrial.formats.tables import write_table
 from fairtrial.ml.data.inputs import Inputs, assemble
 from fairtrial.ml.data.metadata import Metadata
 from fairtrial.ml.folders import link_tree
@@ -33,13 +35,13 @@ class Split:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        return dict(zip(*Table(self.folder / "labels.csv").columns(0, 1), strict=True))
+        return _read_pairs(self.folder / "labels.csv")
 
     @cached_property
     def groups(self) -> dict[str, str]:
         """Empty if each row stands alone."""
         file = self.folder / "groups.csv"
-        return dict(zip(*Table(file).columns(0, 1), strict=True)) if file.exists() else {}
+        return _read_pairs(file) if file.exists() else {}
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -163,6 +165,11 @@ class Dataset:
         if not taken.any():
             taken[sizes.argmin()] = True
         return [name for name, is_taken in zip(ids, taken[group], strict=True) if is_taken]
+
+
+def _read_pairs(file: Path) -> dict[str, str]:
+    with open(file, encoding="utf-8", newline="") as lines:
+        return dict(islice(csv.reader(lines), 1, None))
 
 
 def _running_totals(kinds: NDArray[np.intp], sizes: NDArray[np.number]) -> NDArray[np.float64]:

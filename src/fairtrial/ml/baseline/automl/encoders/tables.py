@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,29 +20,35 @@ MOST_COLUMNS_TO_CROSS = 12
 VOCABULARY_SAMPLE = 2_000_000
 """Characters of text from which a vocabulary is learned."""
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_GROUPED_BY_POINTS = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+,\d+")
+_SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f'](?=\d{3}(?!\d))")
 
 
-def as_numbers(table: pd.DataFrame, thousands: Collection[str] = ()) -> Array:
+def as_numbers(table: pd.DataFrame, thousands: Mapping[str, str]) -> Array:
     """Anything that is not a finite number, such as `?`, becomes a gap.
 
-    A comma is a decimal point, except in the columns named by `thousands`.
+    A comma is a decimal point, unless `thousands` gives it as the column's mark for those.
     """
     table = table.copy()
-    for name in table.select_dtypes(exclude="number"):
-        plain = str.maketrans({",": "" if name in thousands else ".", "\N{MINUS SIGN}": "-"})
-        cells = pd.Series([cell.translate(plain) for cell in strings(table[name])], table.index)
-        table[name] = pd.to_numeric(cells, errors="coerce")
+    for name in table.select_dtypes(exclude="number").columns:
+        marks = {",": ".", "\N{MINUS SIGN}": "-"} | dict.fromkeys(thousands.get(name, ""), "")
+        plain = str.maketrans(marks)
+        cells = [_SPACED.sub("", cell).translate(plain) for cell in strings(table[name])]
+        table[name] = pd.to_numeric(pd.Series(cells, table.index), errors="coerce")
     values = table.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def with_thousands(table: pd.DataFrame) -> list[str]:
-    """The columns in which every comma stands as in `12,345`."""
-    return [
-        name
-        for name in table.select_dtypes(exclude="number").columns
-        if all(_GROUPED.fullmatch(cell) for cell in strings(table[name]) if "," in cell)
-    ]
+def with_thousands(table: pd.DataFrame) -> dict[str, str]:
+    """The mark that parts thousands, for the columns that are written as `12,345` or `1.234,5`."""
+    marks = {}
+    for name in table.select_dtypes(exclude="number").columns:
+        cells = [cell for cell in strings(table[name]) if "," in cell]
+        if all(map(_GROUPED.fullmatch, cells)):
+            marks[name] = ","
+        elif any(map(_GROUPED_BY_POINTS.fullmatch, cells)):
+            marks[name] = "."
+    return marks
 
 
 class Numbers:
