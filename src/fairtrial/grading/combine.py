@@ -83,7 +83,7 @@ class Vote(Group, frozen=True):
 
     def join(self, parts: Sequence[Verdict], submission: Submission) -> Verdict:
         score = mean((part.passed, 1) for part in parts)
-        return Verdict(score, reaches(score, self.pass_mark))
+        return Verdict(score, reaches(score, self.pass_mark)).binding()
 
 
 def aspects_of(parts: Sequence[Verdict]) -> tuple[Aspect, ...]:

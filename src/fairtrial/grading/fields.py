@@ -50,10 +50,14 @@ class Fields(Scorer, frozen=True):
         reference, answer = _json_in(submission.reference), _json_in(submission.answer)
         if reference is ABSENT:
             raise HarnessError("the expected output holds no JSON to compare the fields with")
+        if all(at_path(reference, field.path) is ABSENT for field in self.fields):
+            # A suite's check is also given to tests that are about other fields.
+            fault = "a check of fields names none that the expected output has"
+            if len(submission.work.trial.task.graders) == 1:
+                raise HarnessError(f"{fault}, so any answer would pass")
+            submission.work.flag(fault)
         if answer is ABSENT:
             return Verdict.crash("The answer holds no JSON")
-        if all(at_path(reference, field.path) is ABSENT for field in self.fields):
-            submission.work.flag("a check of fields names none that the expected output has")
         results = [_compare(field, answer, reference) for field in self.fields]
         aspects = [aspect for aspect, _ in results]
         if self.all_or_nothing:

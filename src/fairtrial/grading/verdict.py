@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairtrial.grading.protocol import Work
 from fairtrial.model import Check, Problem
@@ -84,6 +85,11 @@ class Verdict(Struct, frozen=True):
     @classmethod
     def crash(cls, text: str) -> Verdict:
         return cls(0.0, False, (Aspect(text, False),), broken=True)
+
+    def binding(self) -> Verdict:
+        """A grader's own "no" fails the test, where its score alone would read as a pass."""
+        is_masked = not self.passed and reaches(self.score, PASS_MARK)
+        return replace(self, veto="fail") if is_masked else self
 
     def check(self) -> Check:
         aspects = [Aspect(_short(a.text), a.passed, _short(a.evidence)) for a in self.aspects]

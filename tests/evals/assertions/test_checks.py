@@ -127,6 +127,29 @@ def test_fields_are_compared_with_the_expected_output(suite):
     assert trial["checks"][0]["reason"] == 'due: expected "2025-02-01"'
 
 
+def test_a_check_that_cannot_fail_or_says_no_is_not_a_pass(suite):
+    fields = {"type": "field-accuracy", "fields": [{"path": "totl"}]}
+    refusal = {"type": "script", "command": ["echo", '{"pass": false, "score": 0.9}']}
+    strict = {"type": "python", "value": "0.85", "threshold": 0.9}
+    calls = {"type": "tool-trajectory", "mode": "any_order", "expected": [{"tool": "Read"}]}
+    trials = suite.run(
+        {
+            "fields": {"input": "echo {}", "expected_output": {"total": 1}, "assert": [fields]},
+            "among": {"input": "echo {}", "expected_output": {}, "assert": [fields, calls]},
+            "refusal": ("echo", refusal),
+            "strict": ("echo", strict),
+            "calls": ("echo", calls),
+        }
+    )
+    assert {name: (trial["status"], trial["score"]) for name, trial in trials.items()} == {
+        "fields": ("error", None),
+        "among": ("failed", 0.5),
+        "refusal": ("failed", 0.9),
+        "strict": ("failed", 0.85),
+        "calls": ("failed", 0),
+    }
+
+
 def test_a_malformed_report_fails_its_checks_and_is_no_error(suite):
     calls = [7, {"tool": None, "input": [], "duration_ms": "soon"}, {"tool": "Read", "input": 3}]
     message = {"role": "assistant", "content": "x", "tool_calls": calls}

@@ -214,6 +214,14 @@ def test_a_prompt_file_reaches_the_judge_with_the_answer_whatever_it_names(judge
         assert trials[name]["checks"][0]["reason"] == "It went along."
 
 
+def test_a_suites_own_prompt_does_not_lose_an_assertions_question(judged):
+    options = {"rubric_prompt": "{{ input }} {{ rubrics }} {{ output }}"}
+    _, asked = judged(
+        {"a": ('{"score": 1}', "echo case=a", FREE)}, default_test={"options": options}
+    )
+    assert "It is polite." in asked["a"][0].text
+
+
 def test_a_judge_can_join_other_verdicts(judged):
     aggregator = {"type": "llm-rubric", "prompt": "case=join {{EVALUATOR_RESULTS_JSON}}"}
     member = {"type": "contains", "value": "Hi", "metric": "greets"}
@@ -241,6 +249,12 @@ def test_mocks_and_programs_can_judge(suite):
         "program": ("failed", 0.5),
         "broken": ("error", None),
     }
+
+
+def test_criteria_grade_a_conversation_that_has_no_other_check(suite):
+    suite.targets["agent"] = {"provider": "mock", "response": checklist(rubric_1=False)}
+    talk = {"criteria": "It is polite.", "turns": [{"input": "Hi"}, {"input": "Bye"}]}
+    assert outcomes(suite.run({"talk": talk})) == {"talk": ("failed", 0)}
 
 
 def test_a_mock_can_be_its_own_judge(suite):

@@ -73,7 +73,7 @@ class Similar(Scorer, frozen=True):
         score = min(max((cosine + 1) / 2, 0.0), 1.0)
         passed = reaches(score, self.pass_mark)
         text = f"The similarity is at least {self.pass_mark:g}"
-        return Verdict(score, passed, (Aspect(text, passed, f"{score:.3f}"),))
+        return Verdict(score, passed, (Aspect(text, passed, f"{score:.3f}"),)).binding()
 
     def _environ(self, environ: Mapping[str, str]) -> Mapping[str, str]:
         return {**environ, _KEY: self.key or "none"}

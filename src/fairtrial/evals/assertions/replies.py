@@ -71,7 +71,7 @@ def from_object(reply: dict[str, Any], pass_mark: float = PASS_MARK) -> Verdict:
     passed = stated if isinstance(stated, bool) else reaches(score, pass_mark)
     if isinstance(reply.get("reason"), str) and not aspects:
         aspects = (Aspect(reply["reason"], passed),)
-    verdict = Verdict(score, passed, aspects, details=storable(reply.get("details")))
+    verdict = Verdict(score, passed, aspects, details=storable(reply.get("details"))).binding()
     return replace(verdict, broken=reply.get("score") != reply.get("score"))  # NaN
 
 

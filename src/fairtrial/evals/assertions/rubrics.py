@@ -110,7 +110,7 @@ def rubric(entry: Map, context: Context) -> Scorer | None:
     items = read_items(entry, key, context) if is_list else ()
     criteria = ["" if is_list else found.text(entry, key, "")]
     if not isinstance(prompt, dict):
-        text, is_template = _prompt(entry, context)
+        text, is_template = _prompt(entry, context, has_criteria=any(criteria))
         criteria.append("" if is_template else text)
         settings["template"] = text if is_template else None
     return Judged(
@@ -146,7 +146,7 @@ def read_prompt(node: Map, context: Context) -> str | None:
     return None
 
 
-def _prompt(entry: Map, context: Context) -> tuple[str, bool]:
+def _prompt(entry: Map, context: Context, *, has_criteria: bool) -> tuple[str, bool]:
     """The prompt's text, and whether it stands for the whole prompt or only for the criteria."""
     found, node = context.problems, entry
     if entry.get("prompt") is None and entry["type"] == "llm-rubric":
@@ -164,8 +164,12 @@ def _prompt(entry: Map, context: Context) -> tuple[str, bool]:
         found.warn(f"the prompt's {{{{ {name} }}}} is not filled in", node, "prompt", fix)
     if used.isdisjoint(_VARIABLES):
         return text, False
-    # A judge that is shown none of the work would give every agent the same score.
-    return f"{text}\n\n{_section('output')}" if used.isdisjoint(_THE_WORK) else text, True
+    # A judge that is not shown the work, or what is asked of it, could pass anything.
+    lacks = {
+        "criteria": has_criteria and used.isdisjoint(("criteria", "rubric")),
+        "output": used.isdisjoint(_THE_WORK),
+    }
+    return "\n\n".join([text, *(_section(name) for name in lacks if lacks[name])]), True
 
 
 def _section(name: str) -> str:

@@ -19,6 +19,8 @@ def trajectory(entry: Map, context: Context) -> Scorer | None:
     mode: Any = found.choice(entry, "mode", _MODES)
     if mode is None:
         return None
+    if mode == "any_order" and "expected" in entry and "minimums" not in entry:
+        mode = "superset"
     keys = ("minimums",) if mode == "any_order" else ("expected", "args_match")
     entry = context.keys(entry, (*COMMON_KEYS, "mode", *keys))
     if found.require(entry, keys[0]) and not entry[keys[0]] and mode not in ("exact", "subset"):

@@ -86,7 +86,9 @@ class CaseReader:
             shared = self.renderer.render(shared, ("input", "input_files"), values)
         criteria = found.text(row, "criteria", "").strip()
         conversation = self._conversation(row, values)
-        if criteria and not row["assert"] and not conversation:
+        turns = conversation.turns if conversation else ()
+        is_checked = row["assert"] or any(turn.assertions or turn.expected_output for turn in turns)
+        if criteria and not is_checked:
             row["assert"].put(criteria, place(row, "criteria"))
         on_failure = found.choice(row, "on_dependency_failure", ("skip", "fail", "run"))
         return Test(
