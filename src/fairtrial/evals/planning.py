@@ -25,7 +25,7 @@ from fairtrial.evals.targets.casting import Casting
 from fairtrial.evals.targets.catalog import FILE_NAMES, Catalog
 from fairtrial.evals.targets.program import Surroundings
 from fairtrial.formats import Findings, Origin
-from fairtrial.model import InputError, Options, Plan, Problem
+from fairtrial.model import Budget, InputError, Options, Plan, Problem
 from fairtrial.sandbox.tools import inside
 
 RESULTS = os.path.join(".agentv", "results")
@@ -163,9 +163,9 @@ def _options(
         if limits:
             options = replace(options, workers=min(limits), fill_cluster=False)
     budgets = {cell.rules.budget for cell in cells}
-    if options.budget.usd is None and (stated := list(filter(None, budgets))):
+    if options.budget == Budget() and (stated := list(filter(None, budgets))):
         total = sum(budget.usd for budget in stated)
-        options = replace(options, budget=replace(options.budget, usd=total))
+        options = replace(options, budget=Budget(usd=total))
         for budget in stated if len(budgets) > 1 else ():
             message = f"budgets add up to one for the whole run, of ${total:g}"
             found.warn(message, budget.written_in, "budget_usd", "Give --budget to set another.")

@@ -120,6 +120,7 @@ def test_a_suites_budget_stops_the_run(evaluate, suite):
     written = suite(tests, evaluate_options={"budget_usd": 1, "max_concurrency": 1})
     run = evaluate({"suite.yaml": written}, expect=1)
     assert list(run.statuses.values()) == ["passed", "passed", "cancelled", "cancelled"]
+    assert set(evaluate({}, "--budget-tokens=100").statuses.values()) == {"passed"}
 
 
 def test_result_files_have_agentvs_layout(evaluate, suite):
