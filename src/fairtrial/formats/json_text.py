@@ -16,13 +16,14 @@ from fairtrial.model import InputError, Problem
 _Scan = Callable[[str, int], tuple[Any, int]]
 
 
-def parse_json(text: str, file: str, first_line: int = 1) -> Any:
+def parse_json(text: str, file: str, first_line: int = 1, where: str = "") -> Any:
     try:
         return _Decoder(text, file, first_line).decode(text)
     except ValueError as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         message = f"is not valid JSON: {getattr(error, 'msg', error)}"
-        raise InputError(Problem(message, file, line)) from None
+        fix = f"Write one whole JSON value{where}, with no comment, code fence or trailing comma."
+        raise InputError(Problem(message, file, line, fix)) from None
 
 
 class _Decoder(json.JSONDecoder):

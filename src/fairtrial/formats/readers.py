@@ -7,8 +7,6 @@ import os
 import re
 from typing import Any
 
-from msgspec.structs import replace
-
 from fairtrial.formats.findings import Findings
 from fairtrial.formats.located import Map, Origin, Seq, locate
 from fairtrial.model import InputError, Problem
@@ -56,12 +54,11 @@ def read_jsonl(path: StrPath) -> Seq:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
             try:
-                values.put(parse_json(line, file, number), Origin(file, number))
+                values.put(parse_json(line, file, number, " on each line"), Origin(file, number))
             except InputError as error:
                 problems += error.problems
     if problems:
-        fix = "Write one whole JSON value on each line, with no comment, fence or comma around it."
-        raise InputError(*(replace(each, fix=each.fix or fix) for each in problems))
+        raise InputError(*problems)
     return values
 
 
