@@ -62,11 +62,14 @@ def test_a_target_that_gives_no_answer_has_failed(evaluate, suite):
     tests = {
         "crash": "echo fine > $1; exit 3",
         "stdout": "echo fine",
-        "slow": "sleep 60",
         "link": "ln -s /etc/passwd $1",
     }
-    target = cli("sh {PROMPT_FILE} {OUTPUT_FILE}", timeout_seconds=3)
-    run = evaluate({"suite.yaml": suite(tests, target=target)}, "--workers=4", expect=1)
+    line = "sh {PROMPT_FILE} {OUTPUT_FILE}"
+    files = {
+        "suite.yaml": suite(tests, target=cli(line)),
+        "slow.yaml": suite({"slow": "sleep 600"}, target=cli(line, timeout_seconds=0.2)),
+    }
+    run = evaluate(files, suites=tuple(files), expect=1)
     assert run.statuses == {
         "crash": "failed",
         "stdout": "failed",
