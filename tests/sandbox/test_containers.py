@@ -52,10 +52,13 @@ def test_auto_falls_back_to_a_container_and_trusted_hooks_see_the_host(fairtrial
 def test_the_runtime_gets_the_limits(fairtrial):
     files = "/sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max"
     line = f"cat {files} 2>/dev/null; python3 -c 'print(len(b\"x\" * (300 << 20)))'"
-    fairtrial.bench({"a": line})
+    fairtrial.bench({"a": line, "b": "exit 137"})
     flags = ("--sandbox", "podman", "--max-memory", "100", "--max-processes", "77", "--json")
-    trial = fairtrial("bench", "run", "task", *flags).trial
-    assert (trial["status"], trial["output"]) == ("failed", "77")
+    trials = fairtrial("bench", "run", "task", *flags).by_agent
+    assert (trials["a"]["status"], trials["a"]["output"]) == ("failed", "77")
+    assert "stopped for using over 100 MB of memory" in trials["a"]["flags"][0]
+    assert not any("memory" in flag for flag in trials["b"]["flags"])
+    assert not (fairtrial.project / "oom").exists()
 
 
 def test_a_runtime_that_does_not_work_is_a_clear_refusal(fairtrial):

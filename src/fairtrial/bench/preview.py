@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import socket
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -24,6 +23,7 @@ from fairtrial.grading.browser.grader import NOTE
 from fairtrial.grading.browser.launch import NotStarted, Running, running
 from fairtrial.grading.browser.project import Project
 from fairtrial.model import Access, InputError, Plan, Problem, Record, Snapshot
+from fairtrial.sandbox.relay import relay
 from fairtrial.sandbox.stage import Stage
 from fairtrial.store import Store
 
@@ -97,7 +97,8 @@ def _opened(
         def forward(outer: int, inner: int) -> int:
             listener = stack.enter_context(socket.create_server(("127.0.0.1", outer)))
             listener.setblocking(False)
-            stack.enter_context(listeners.serving(listener, partial(_relay, stage, inner)))
+            serve = partial(relay, partial(stage.connect, inner))
+            stack.enter_context(listeners.serving(listener, serve))
             return int(listener.getsockname()[1])
 
         own = port_of(up.url)
@@ -115,22 +116,3 @@ def _opened(
                 say(f"Port {other} is in use here, so pages cannot call that service directly")
         parts = urlsplit(up.url)
         yield parts._replace(netloc=f"{parts.hostname}:{opened}").geturl()
-
-
-def _relay(stage: Stage, port: int, outer: socket.socket) -> None:
-    def both_ways() -> None:
-        with outer, suppress(OSError), stage.connect(port) as inner:
-            upstream = threading.Thread(target=_pour, args=(outer, inner), daemon=True)
-            upstream.start()
-            _pour(inner, outer)
-            upstream.join()
-
-    threading.Thread(target=both_ways, daemon=True).start()
-
-
-def _pour(source: socket.socket, sink: socket.socket) -> None:
-    with suppress(OSError):
-        while chunk := source.recv(1 << 16):
-            sink.sendall(chunk)
-    with suppress(OSError):
-        sink.shutdown(socket.SHUT_WR)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import socket
 import struct
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fairtrial.sandbox.network import KeptLoopback
 from fairtrial.sandbox.protocol import Loopback
+from fairtrial.sandbox.relay import in_background, relay
 
 _LISTENING = r"(?m)^ *\d+: \w+:(\w+) \w+:\w+ 0A "
 
@@ -47,7 +47,7 @@ def bridged(stage: KeptLoopback, annex: Loopback) -> Iterator[None]:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(("127.0.0.1", port))
             listener.listen(128)
-            thread = _in_background(_accept, listener, stage, port)
+            thread = in_background(_accept, listener, stage, port)
             stack.callback(thread.join)
             stack.callback(listener.shutdown, socket.SHUT_RDWR)
         yield
@@ -59,30 +59,13 @@ def _listening(loopback: KeptLoopback) -> set[int]:
 
 
 def _accept(listener: socket.socket, stage: Loopback, port: int) -> None:
+    def connect() -> socket.socket:
+        with ExitStack() as on_failure:
+            server = on_failure.enter_context(stage.new_socket())
+            server.connect(("127.0.0.1", port))
+            on_failure.pop_all()
+        return server
+
     with suppress(OSError):
         while True:
-            _in_background(_relay, listener.accept()[0], stage, port)
-
-
-def _relay(client: socket.socket, stage: Loopback, port: int) -> None:
-    with suppress(OSError), client, stage.new_socket() as server:
-        server.connect(("127.0.0.1", port))
-        for end in (client, server):
-            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        upwards = _in_background(_copy, client, server)
-        _copy(server, client)
-        upwards.join()
-
-
-def _copy(source: socket.socket, sink: socket.socket) -> None:
-    with suppress(OSError):
-        while chunk := source.recv(1 << 16):
-            sink.sendall(chunk)
-    with suppress(OSError):
-        sink.shutdown(socket.SHUT_WR)
-
-
-def _in_background(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
+            relay(connect, listener.accept()[0])

@@ -126,6 +126,14 @@ class Runtime:
             return int(self("inspect", "--format={{.State.Pid}}", container)) or None
         return None
 
+    def ran_out_of_memory(self, container: str, started_in: str) -> bool:
+        """Podman 4 knows only by the file that its monitor leaves where `start` was run."""
+        if os.path.exists(f"{started_in}/oom"):
+            return True
+        with suppress(HarnessError):
+            return self("inspect", "--format={{.State.OOMKilled}}", container) == "true"
+        return False
+
     def close(self) -> None:
         self._janitor.communicate()
 

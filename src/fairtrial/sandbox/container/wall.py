@@ -15,6 +15,7 @@ from fairtrial.sandbox.container.machine import Changes, TooLarge
 from fairtrial.sandbox.container.making import Maker
 from fairtrial.sandbox.container.runtime import Runtime
 from fairtrial.sandbox.layout import mounted_paths
+from fairtrial.sandbox.limits import memory_mb
 from fairtrial.sandbox.network import KEEPER, Loopbacks, PrivateLoopback
 from fairtrial.sandbox.opening import has_begun
 from fairtrial.sandbox.policy import Policy
@@ -75,10 +76,8 @@ class Containers:
     def _start(self, launch: Launch, stack: ExitStack, *options: str) -> _Contained:
         with stack:
             container, changes = self._maker.make(launch, stack, *options)
-            streams = ["--attach", "--interactive"] if launch.stdin is None else ["--attach"]
-            argv = [self._runtime.program, "start", *streams, container]
-            client = Child(argv, launch.stdin, os.environ)
-            return _Contained(self._runtime, container, client, changes, stack.pop_all())
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch))
+            return _Contained(self._runtime, container, launch, folder, changes, stack)
 
     def _new_loopback(self) -> ContainerLoopback:
         folder = tempfile.mkdtemp(dir=self._scratch)
@@ -120,16 +119,22 @@ class _Contained:
         self,
         runtime: Runtime,
         container: str,
-        client: Child,
+        launch: Launch,
+        folder: str,
         changes: Changes | None,
-        afterwards: ExitStack,
+        stack: ExitStack,
     ) -> None:
-        self.container, self.pipes = container, client.pipes
-        self._runtime, self._client = runtime, client
-        self._changes, self._afterwards = changes, afterwards
+        """Starts the container from `folder`, and closes `stack` when it has ended."""
+        streams = ["--attach", "--interactive"] if launch.stdin is None else ["--attach"]
+        argv = [runtime.program, "start", *streams, container]
+        self._client = Child(argv, launch.stdin, os.environ, cwd=folder)
+        self.container, self.pipes = container, self._client.pipes
+        self.breach: str | None = None
+        self._runtime, self._view, self._folder = runtime, launch.view, folder
+        self._changes, self._afterwards = changes, stack.pop_all()
         # Waiting here keeps the runtime's start out of the command's time, and `kill` from
         # coming too early.
-        self._began = has_begun(client)
+        self._began = has_begun(self._client)
         if not self._began:
             self.kill()
         self.leader = runtime.leader(container)
@@ -146,12 +151,19 @@ class _Contained:
             code = self._client.wait()
             if not self._began:
                 return None
+            if code and self._view and self._ran_out_of_memory():
+                limit = memory_mb(self._view.limits)
+                self.breach = f"stopped for using over {limit} MB of memory; see --max-memory"
             if self._changes:
                 try:
                     self._changes.collect(self._runtime, self.container)
-                except TooLarge:
+                except TooLarge as error:
+                    self.breach = str(error)
                     return _KILLED
             return code
+
+    def _ran_out_of_memory(self) -> bool:
+        return self.leader is None and self._runtime.ran_out_of_memory(self.container, self._folder)
 
     def last_words(self) -> str:
         """Wait for a program that nobody watches, and give its standard error."""

@@ -67,6 +67,8 @@ class Seatbelt(Unsealed):
 
 
 class _Belted:
+    breach: str | None = None
+
     def __init__(self, child: Child) -> None:
         self.pipes, self.leader = child.pipes, child.leader
         self.has_ended, self.kill = child.has_ended, child.kill
