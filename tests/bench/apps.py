@@ -29,11 +29,13 @@ def write_features(fairtrial, features, app=None):
 
 
 def by_steps(*steps):
-    return {"judge": False, "steps": [{"action": "open", "ms": 0}, *steps]}
+    return {"judge": False, **judged(*steps)}
 
 
 def judged(*steps):
-    return {"steps": [{"action": "open", "ms": 0}, *steps]}
+    """A step that is meant to succeed has all the time that a busy machine needs."""
+    steps = ({"action": "open", "ms": 0}, *steps)
+    return {"steps": [{"timeout": 120_000} | s if isinstance(s, dict) else s for s in steps]}
 
 
 def sees(text, **more):

@@ -166,21 +166,8 @@ def test_stated_set_up_and_services_run_and_a_failing_one_fails_the_app(fairtria
     assert "name.txt: No such file" in checks(trials["lacking"])["x"]["reason"]
 
 
-def test_an_app_is_found_on_another_port_and_a_silent_one_fails(fairtrial):
-    stubborn = server("return 'Here'").replace("os.environ.get('PORT', 8081)", "4567")
-    apps = {"stubborn": {"server.py": stubborn}, "nothing": {"notes.txt": ""}}
-    apps["silent"] = {"server.py": "import time; print('loading'); time.sleep(600)"}
-    task(fairtrial, apps, {"x": by_steps(sees("Here"))}, {"port": 3000, "timeout_seconds": 6})
-    trials = run(fairtrial, "--workers", "3").by_agent
-    assert trials["stubborn"]["status"] == "passed"
-    assert trials["stubborn"]["flags"] == ["the app listens on port 4567, not 3000"]
-    assert checks(trials["silent"])["x"]["reason"].endswith("within 6 s\nloading")
-    assert "There is no start command" in checks(trials["nothing"])["x"]["reason"]
-
-
-def test_a_dead_registry_is_an_error_but_a_dead_host_of_the_apps_own_is_not(fairtrial):
-    with WebServer({}) as gone:
-        dead = f"http://127.0.0.1:{gone.port}"
+def test_a_dead_registry_is_an_error_but_the_apps_own_dead_host_is_not(fairtrial, quiet_port):
+    dead = f"http://127.0.0.1:{quiet_port}"
     needy = {"package.json": json.dumps({"dependencies": {"left-pad": "1.3.0"}}), "index.html": "x"}
     sly = f"import os; os.system('curl -s --noproxy \"\" {dead}'); raise SystemExit('ECONNREFUSED')"
     task(fairtrial, {"needy": needy, "sly": {"server.py": sly}}, {"x": by_steps(sees("x"))})
@@ -203,10 +190,8 @@ def test_a_missing_or_broken_browser_is_an_error_and_the_work_is_kept(fairtrial)
 
 def test_a_page_that_brings_down_the_browser_fails_only_its_own_feature(fairtrial):
     hog = "<script>const all = []; for (;;) all.push(new Uint8Array(1e8).fill(1))</script>"
-    features = {
-        "hog": {"judge": False, "steps": [{"action": "open", "path": "hog.html"}, sees("x")]}
-    }
-    features["fine"] = by_steps(sees("Fine"))
+    opening = {"action": "open", "path": "hog.html"}
+    features = {"hog": by_steps(opening, sees("x")), "fine": by_steps(sees("Fine"))}
     task(fairtrial, {"a": {"index.html": "Fine", "hog.html": hog}}, features)
     hog, fine = run(fairtrial, "--max-memory", "1200").trial["checks"]
     assert hog["reason"].startswith("The page brought down the browser")

@@ -92,11 +92,10 @@ def test_bad_flags_are_refused(fairtrial, flags, message):
     assert message in fairtrial(*JUDGE, *flags, expect=2).stderr
 
 
-def test_preview_serves_a_trials_app_and_its_back_end_until_interrupted(fairtrial):
+def test_preview_serves_a_trials_app_and_its_back_end_until_interrupted(fairtrial, quiet_port):
     files = {"server.py": server("return f'Page {path} in {os.getcwd()}'")}
     files["api.py"] = server("return 'Back end'")
-    with WebServer({}) as free:
-        service = {"command": "python3 api.py", "ready_url": f"127.0.0.1:{free.port}"}
+    service = {"command": "python3 api.py", "ready_url": f"127.0.0.1:{quiet_port}"}
     app = {"start": "python3 server.py marker-of-preview", "services": [service]}
     task(fairtrial, {"a": files, "broken": {"notes.txt": ""}}, {"x": judged()}, app)
     run(fairtrial)
@@ -106,7 +105,7 @@ def test_preview_serves_a_trials_app_and_its_back_end_until_interrupted(fairtria
     url = re.search(r"http://\S+", next(line for line in process.stdout if "Serving" in line))[0]
     fetch = build_opener(ProxyHandler({})).open
     assert fetch(f"{url}/books").read() == b"Page /books in /trial/workspace"
-    assert fetch(f"http://127.0.0.1:{free.port}").read() == b"Back end"
+    assert fetch(f"http://127.0.0.1:{quiet_port}").read() == b"Back end"
     process.send_signal(signal.SIGINT)
     assert process.wait() == 0
     assert processes_named("marker-of-preview") == []

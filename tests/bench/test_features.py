@@ -7,12 +7,14 @@ import pytest
 from fairtrial.engine import step
 from fairtrial.formats import Findings
 from fairtrial.formats.yaml_text import parse_yaml
+from fairtrial.grading.browser import launch
 from fairtrial.grading.browser.app import App, Line, read_app
 from fairtrial.grading.browser.project import Project
 from fairtrial.grading.browser.steps import read_steps
-from fairtrial.model import Options
+from fairtrial.model import Access, Options
 from fairtrial.store import Store
 from fairtrial.workspace.beneath import write_beneath
+from tests.bench.apps import server
 
 
 def package(needs=False, **scripts):
@@ -94,15 +96,51 @@ PROJECTS = {
 }
 
 
-@pytest.mark.parametrize("name", PROJECTS)
-def test_an_app_is_detected_where_the_stated_command_is_missing(tmp_path, name):
-    files, expected = PROJECTS[name]
+@pytest.fixture
+def stage(tmp_path):
     with step(Store(tmp_path / "store"), Options()) as stage:
-        for path, text in files.items():
-            write_beneath(stage.lent.path, f"workspace/{path}", text.encode())
-        app = Project(stage).complete(App(start=Line("node absent.js")), App())
+        yield stage
+
+
+def completed(stage, files, app):
+    for path, text in files.items():
+        write_beneath(stage.lent.path, f"workspace/{path}", text.encode())
+    return Project(stage).complete(app, App())
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_an_app_is_detected_where_the_stated_command_is_missing(stage, name):
+    files, expected = PROJECTS[name]
+    app = completed(stage, files, App(start=Line("node absent.js")))
     lines = (*app.setup, *app.services, app.start)
     assert [f"{line.cwd}: {line.command}" for line in lines] == expected
+
+
+def test_vite_is_told_the_port_through_any_package_manager(stage):
+    app = completed(stage, {"package.json": package(dev="vite")}, App(start=Line("pnpm dev")))
+    assert app.start.command == 'pnpm dev --host 127.0.0.1 --port "$PORT"'
+
+
+def test_an_app_is_found_on_another_port(stage, monkeypatch):
+    monkeypatch.setattr(launch, "_PATIENCE", 0)
+    stubborn = server("return 'Here'").replace("os.environ.get('PORT', 8081)", "4567")
+    app = completed(stage, {"server.py": stubborn}, App("http://127.0.0.1:3000"))
+    with launch.running(stage, app, Access()) as up:
+        assert up.url == "http://127.0.0.1:4567"
+    assert stage.context.flags == ["the app listens on port 4567, not 3000"]
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"server.py": "import time; time.sleep(600)"}, "did not answer .* within 0.1 s"),
+        ({"notes.txt": ""}, "There is no start command"),
+    ],
+)
+def test_a_silent_or_missing_app_has_not_started(stage, files, reason):
+    app = completed(stage, files, App(ready_timeout=0.1))
+    with pytest.raises(launch.NotStarted, match=reason), launch.running(stage, app, Access()):
+        pass
 
 
 def test_values_are_read_as_typed_and_long_waits_are_honoured():

@@ -18,7 +18,7 @@ features:
       - {action: open, path: /}
       - {action: fill, label: Title, text: Middlemarch}
       - {action: click, text: Add}
-      - {action: wait_for_text, selector: "#books", text: Middlemarch, timeout: 5000}
+      - {action: wait_for_text, selector: "#books", text: Middlemarch}
 
   - id: empty-title
     title: An empty title is refused
@@ -36,7 +36,7 @@ features:
       - {action: fill, label: Title, text: Emma}
       - submit
       - {action: click, selector: "li:has-text('Emma') button"}
-      - {action: wait_for_text, selector: "li:has-text('Emma')", text: Finished, timeout: 5000}
+      - {action: wait_for_text, selector: "li:has-text('Emma')", text: Finished}
 
   - id: filter
     title: The list can be filtered
@@ -45,10 +45,10 @@ features:
       - {action: open, path: /}
       - {action: fill, label: Title, text: Ulysses}
       - submit
-      - {action: wait_for_text, selector: "#books", text: Ulysses, timeout: 5000}
+      - {action: wait_for_text, selector: "#books", text: Ulysses}
       - {action: select, label: Finished}
-      - {action: wait_for_text, text: Showing finished books, timeout: 5000}
-      - {action: wait_for_text, selector: "body:not(:has(li:has-text('Ulysses')))", timeout: 5000}
+      - {action: wait_for_text, text: Showing finished books}
+      - {action: wait_for_text, selector: "body:not(:has(li:has-text('Ulysses')))"}
 
   - id: reload
     title: The list outlasts a reload
@@ -57,6 +57,7 @@ features:
       - {action: open, path: /}
       - {action: fill, label: Title, text: Persuasion}
       - submit
+      - {action: wait_for_text, selector: "#books", text: Persuasion}
       - {action: open, path: /}
       - {action: wait_for_text, selector: "#books", text: Persuasion, timeout: 5000}
       - {action: screenshot, name: reloaded}

@@ -64,7 +64,7 @@ _TEXTS = ("texts", "text")
 ACTIONS = {
     "open": Action(("url", "path"), timeout=30_000, ms=500),
     "click": Action((*_TO_CLICK, "exact"), _TO_CLICK, ms=400, can_fail=True),
-    "fill": Action(_TO_FILL, timeout=5000, can_fail=True),
+    "fill": Action(_TO_FILL, can_fail=True),
     "press": Action(("key", "selector"), ms=400),
     "submit": Action(("selector",), ms=600),
     "select": Action(("selector", *_TO_SELECT), _TO_SELECT, ms=400, can_fail=True),

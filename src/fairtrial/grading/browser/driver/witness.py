@@ -49,12 +49,12 @@ class Witness:
 
     async def state(self) -> Json:
         """As much as the page gives."""
-        page, body = self.page, self.page.locator("body").first
+        page = self.page
         page.set_default_timeout(SPARE_SECONDS * 1000)
         readings = (
             page.title(),
             page.evaluate("document.body?.innerText ?? ''"),
-            body.aria_snapshot(timeout=5000),
+            page.locator("html, svg").first.aria_snapshot(),
             page.locator(CONTROLS).evaluate_all(_DESCRIBE, _MOST_ELEMENTS),
             self.shoot("last", _TALLEST),
         )
