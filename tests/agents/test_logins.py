@@ -16,6 +16,7 @@ from tests.support.scripted_model import Fail, ScriptedModel
 
 REFRESH = "made-up-refresh-token-0123456789"
 TOMORROW = int(time.time()) + 86_400
+LIMIT = Fail(429, "Monthly usage limit reached", {"x-should-retry": "false"})
 LOOK = "cat /tmp/.fairtrial/*/auth.json /proc/*/environ > seen.txt; echo looked"
 
 
@@ -90,6 +91,17 @@ def test_a_refused_login_is_an_error(fairtrial):
         log_in_to_pi(fairtrial, model, "anthropic", "claude-opus-4-7")
         trial = bench_run(fairtrial, expect=3).trial
     assert trial["status"] == "error" and "Revoked." in trial["error"]
+
+
+@pytest.mark.parametrize(("afterwards", "status"), [(LIMIT, "error"), ("ready", "failed")])
+def test_a_plans_limit_in_mid_trial_is_an_outage_if_it_is_real(fairtrial, afterwards, status):
+    PI.install(fairtrial)
+    with ScriptedModel([PI.run("true"), LIMIT, afterwards], key="sk-ant-oat01-made-up-01") as model:
+        log_in_to_pi(fairtrial, model, "anthropic", "claude-opus-4-7")
+        trial = bench_run(fairtrial, expect=None).trial
+    assert trial["status"] == status and LIMIT.message in str(trial)
+    assert trial["usage"]["input_tokens"] == model.total.input
+    assert "Do the task" not in model.requests[2].text
 
 
 def test_a_budget_stops_an_agent_that_loops_on_a_login(fairtrial):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairtrial.agents.command import crash
 from fairtrial.agents.installs import npm_package
@@ -39,6 +40,7 @@ from fairtrial.model import (
 LARGEST_REPORT = 64 << 20
 _LONGEST_LOGIN_SECONDS = 2 * 3600
 _SPARE_LOGIN_SECONDS = 300
+_CHECK, _CHECK_SECONDS = Prompt("Use no tool. Answer with one word: ready"), 120
 _UNCOMMON = ("system_prompt", "max_turns", "bypass_permissions", "sandbox_mode", "approval_policy")
 
 _work_in_image: set[object] = set()
@@ -188,8 +190,8 @@ class CliAgent(Struct, frozen=True):
         report = seat.read(launch.report, LARGEST_REPORT) if launch.report else None
         reader.finish(Json.parse(report))
         failure = _failure(reader, outcome)
-        if launch.route.login:
-            _check_login(seat, launch.route.login, reader, failure)
+        if (login := launch.route.login) and not seat.ticket.over_budget:
+            self._check_login(seat, login, prompt, reader.began, failure, outcome.timed_out)
         return Reply(
             reader.answer,
             failure,
@@ -199,6 +201,21 @@ class CliAgent(Struct, frozen=True):
             reader.model[:200] or launch.route.model,
             version or reader.version[:50] or None,
         )
+
+    def _check_login(
+        self, seat: Seat, login: Login, prompt: Prompt, began: bool, failure: str | None, late: bool
+    ) -> None:
+        """The gateway cannot see a login's outage, and a model can forge its CLI's events.
+
+        So the CLI is believed until the model has acted, and after that is asked afresh.
+        """
+        is_check = prompt is _CHECK
+        if (failure or (late and is_check)) and not (began or seat.notes.get("model_acted")):
+            raise HarnessError(f"no model answered with {login.title}: {failure or 'it timed out'}")
+        seat.notes["model_acted"] = True
+        if (failure or late) and not is_check:
+            elsewhere = replace(self, settings=replace(self.settings, cwd=None))
+            seat.ask_afresh(elsewhere, _CHECK, _CHECK_SECONDS)
 
     def _try_in_image(self, seat: Seat) -> None:
         """An image may lack a library that the program needs, which is no fault of the agent's."""
@@ -247,14 +264,6 @@ def _report(launch: Launch, usage: Usage, model: str) -> None:
     route = launch.route
     if route.login:
         launch.seat.ticket.report(usage, (route.priced_as, model or route.model or ""))
-
-
-def _check_login(seat: Seat, login: Login, reader: Reader, failure: str | None) -> None:
-    """The gateway cannot see a login's outage, so the CLI is believed until the model has acted."""
-    acted = reader.began or seat.notes.get("model_acted") or seat.ticket.over_budget
-    if failure and not acted:
-        raise HarnessError(f"no model answered with {login.title}: {failure}")
-    seat.notes["model_acted"] = True
 
 
 def _failure(reader: Reader, outcome: Outcome) -> str | None:

@@ -94,7 +94,7 @@ class PiProviders:
         headers = {header: self._resolved(value.text, "models.json") for header, value in pairs}
         if key and (own["authHeader"] or variable == "ANTHROPIC_AUTH_TOKEN"):
             headers["Authorization"] = f"Bearer {key}"
-        return Route(name, model, replace(unversioned(found), headers=headers))
+        return Route(name, model, replace(unversioned(found), headers=found.headers | headers))
 
     def _login(self, name: str, url: str) -> Login | None:
         title, entry = f"Pi's {name} login", self.auth[name]

@@ -47,6 +47,9 @@ class Seat(Stage, Protocol):
     def allowance(self, seconds: float | None) -> AbstractContextManager[None]:
         """Within the block, this is the time limit, and the trial's own clock stands still."""
 
+    def ask_afresh(self, agent: Agent, prompt: Prompt, timeout: float) -> Reply:
+        """Ask in an empty workspace and home, in which the trial's model has had no hand."""
+
     def conceal(self, secret: str) -> None:
         """Blank one more value from now on, such as a login that was just refreshed."""
 

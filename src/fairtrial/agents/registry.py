@@ -17,6 +17,15 @@ BUILT_IN = {
     "copilot": "fairtrial.agents.copilot:Copilot",
     "mini-swe-agent": "fairtrial.agents.mini:MiniSweAgent",
 }
+_PACKAGES = {
+    "pi": "npm install -g @earendil-works/pi-coding-agent",
+    "claude": "npm install -g @anthropic-ai/claude-code",
+    "codex": "npm install -g @openai/codex",
+    "gemini": "npm install -g @google/gemini-cli",
+    "opencode": "npm install -g opencode-ai",
+    "copilot": "npm install -g @github/copilot",
+    "mini": "uv tool install mini-swe-agent",
+}
 ENTRY_POINTS = "fairtrial.agents"
 
 
@@ -24,6 +33,11 @@ def create(name: str, settings: AgentSettings) -> Agent:
     """Raises `InputError` for an unknown name, or a setting that the agent cannot honour."""
     make: Callable[[AgentSettings], Agent] = load(BUILT_IN.get(name) or _registered(name))
     return make(settings)
+
+
+def not_installed(program: str) -> Problem:
+    fix = f"Install it: {_PACKAGES[program]}" if program in _PACKAGES else "Install it."
+    return Problem(f"`{program}` is not on PATH", fix=fix)
 
 
 def _registered(name: str) -> str:

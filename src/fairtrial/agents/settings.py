@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from fairtrial.model import Api
 
@@ -42,3 +43,6 @@ class AgentSettings(Struct, frozen=True, omit_defaults=True):
     """Further host paths that it may read."""
     pass_env: tuple[str, ...] = ()
     """Further variables to pass in."""
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "thinking", self.thinking and self.thinking.strip().lower())

@@ -14,6 +14,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from fairtrial.agents.protocol import Needs
+from fairtrial.agents.registry import not_installed
 from fairtrial.engine.room import Context
 from fairtrial.engine.seat import AgentRoom
 from fairtrial.engine.workshop import Workshop
@@ -140,7 +141,7 @@ def _models_in(shop: Workshop, settings: object) -> Iterator[tuple[str, str]]:
 def _missing(shop: Workshop, needs: Needs) -> Iterator[Problem]:
     for program in needs.programs:
         if not which(program, shop.environ) and not needs.access.image:
-            yield Problem(f"`{program}` is not on PATH", fix="Install it; see docs/agents.md.")
+            yield not_installed(program)
     for name in needs.access.pass_env:
         if name not in shop.environ:
             yield Problem(f"pass_env names {name}, which is not set", fix="Set it, or remove it.")
