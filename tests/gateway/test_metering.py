@@ -68,6 +68,18 @@ def test_a_stream_may_come_in_any_pieces(api, size, line_end):
     assert (meter.usage.input_tokens, meter.usage.output_tokens, meter.finished) == (100, 20, True)
 
 
+@pytest.mark.parametrize("api", PROVIDERS)
+@pytest.mark.parametrize("usage", [Tokens(), None])
+def test_events_that_are_not_parsed_change_no_figure(api, usage):
+    request = Request(api, "", {}, {"stream_options": {"include_usage": True}}, None, "m", True)
+    stream = b"".join(model_wire.halves(request, Say("Some words.", usage=usage)))
+    at_once, one_by_one = meter_for(api), meter_for(api)
+    at_once.read_stream(stream)
+    for event in stream.split(b"\n\n")[:-1]:
+        one_by_one.read_stream(event + b"\n\n")
+    assert vars(one_by_one) | {"_call": None} == vars(at_once) | {"_call": None}
+
+
 NAMES = "usage usageMetadata choices response message model type error prompt_tokens input_tokens"
 odd_json = st.recursive(
     st.none() | st.floats() | st.integers() | st.text(max_size=2),

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from fairtrial.agents import routes
 from fairtrial.gateway.calls import Call, Route
 from fairtrial.gateway.model_route import zstd
 from fairtrial.gateway.providers import provider, providers_in
@@ -24,6 +25,21 @@ def test_the_provider_gets_the_key_and_never_the_token(ticket, model, api):
     assert call(ticket, api)[0] == 200
     assert model.keys == {model.key}
     assert ticket.token not in str(model.requests[0])
+
+
+def test_a_login_in_a_providers_address_is_sent(desk, model):
+    url = model.base_url().replace("//", "//me:made%20up@")
+    ticket = desk().admit([provider("openai", model.environ(), base_url=url)])
+    assert call(ticket)[0] == 200
+    assert model.requests[0].headers["authorization"] == "Basic bWU6bWFkZSB1cA=="
+
+
+def test_a_plain_header_of_a_provider_is_no_secret(desk, model):
+    headers = {"Content-Type": "application/json", "X-Api-Key": "made-up-0123456789"}
+    service = Provider("openai", "chat", model.base_url(), headers=headers)
+    with open_call(desk().admit([service])) as reply:
+        assert reply.headers["Content-Type"] == "application/json"
+    assert routes.Route("openai", "m", service).secrets == ("made-up-0123456789",)
 
 
 def test_the_token_is_taken_wherever_an_sdk_puts_a_key(ticket, model):

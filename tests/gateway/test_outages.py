@@ -149,6 +149,8 @@ def test_a_provider_that_cannot_be_reached_is_an_outage(desk, keep):
     ticket = desk().admit([Provider("openai", "chat", f"http://127.0.0.1:{deaf.getsockname()[1]}")])
     assert call(ticket)[0] == 502
     assert ticket.outage.startswith("could not reach openai")
+    call(ticket, messages=["x" * 32 * 10**6])
+    assert ticket.outage is None, "no provider takes a request of that size"
 
 
 def events(*items):

@@ -1,5 +1,6 @@
 """The only way out of a sandbox: model calls, prices and the proxy."""
 
-from fairtrial.gateway.ticket import Gateway, Ticket
+from fairtrial.gateway.gateway import Gateway
+from fairtrial.gateway.ticket import Ticket
 
 __all__ = ["Gateway", "Ticket"]

@@ -178,10 +178,11 @@ def _mapping(value: object) -> dict[str, Any]:
 
 def parse(content: bytes) -> Any:
     """JSON as leniently as providers read and write it, or `None`."""
-    with suppress(ValueError, RecursionError):
+    try:
         return msgspec.json.decode(content)
-    with suppress(ValueError, RecursionError):
-        return json.loads(content.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        with suppress(ValueError, RecursionError):
+            return json.loads(content.decode(errors="replace"))
     return None
 
 

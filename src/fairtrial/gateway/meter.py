@@ -17,6 +17,11 @@ _WRITTEN = re.compile(
     rb'"(?:text|content|delta|thinking|reasoning\w*|arguments|partial_json)"'
     rb': ?"((?:[^"\\]++|\\.)*+)"'
 )
+# Nearly all events only carry a few words, and are not worth parsing.
+_MORE_THAN_WORDS = re.compile(
+    rb'"(?:(?:usage\w*|finish_reason|finishReason|blockReason)"\s*:\s*[^n\s]|error"|message_stop"'
+    rb'|response\.(?:completed|incomplete|failed|[\w.]+\.done)")|\[DONE]'
+)
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 
 
@@ -52,6 +57,10 @@ class Meter:
 
     def read_stream(self, chunk: bytes) -> bytes:
         """The events that this chunk completes, to pass on. An empty chunk ends the stream."""
+        is_whole = not self._pending and chunk.endswith(b"\n\n")
+        if is_whole and self.model and not _MORE_THAN_WORDS.search(chunk):
+            self._written += _written(chunk)
+            return chunk
         searched = max(0, len(self._pending) - 3)
         self._pending += chunk
         ends = [found.end() for found in _EVENT_END.finditer(self._pending, searched)]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from msgspec.structs import replace
 
 from fairtrial.model import Api, InputError, Problem, Provider
 
@@ -92,7 +94,7 @@ def provider(
     if key and not (key.isascii() and key.isprintable()):
         message = f"{key_envs[0]} holds a character that cannot be part of a key"
         raise InputError(Problem(message, fix="Copy the key again."))
-    return Provider(name, api or known.api, url, key)
+    return _with_login_apart(Provider(name, api or known.api, url, key))
 
 
 def providers_in(environ: Mapping[str, str]) -> tuple[Provider, ...]:
@@ -114,6 +116,19 @@ def variables(service: Provider) -> Known:
 
 def _first(names: tuple[str, ...], environ: Mapping[str, str]) -> str | None:
     return next(filter(None, (environ.get(name, "").strip() for name in names)), None)
+
+
+def _with_login_apart(service: Provider) -> Provider:
+    """A login in the address goes as a header, in place of any key that would use the same one."""
+    parts = urlsplit(service.base_url)
+    login, _, host = parts.netloc.rpartition("@")
+    if not login:
+        return service
+    from base64 import b64encode
+
+    pair = unquote_to_bytes(login if ":" in login else f"{login}:")
+    headers = {"Authorization": f"Basic {b64encode(pair).decode()}"}
+    return replace(service, base_url=parts._replace(netloc=host).geturl(), headers=headers)
 
 
 def _check_url(name: str, url: str) -> None:

@@ -23,6 +23,7 @@ from fairtrial.gateway.prices import no_price
 from fairtrial.gateway.ticket import Ticket, note
 from fairtrial.model import Usage
 
+_USUAL_LIMIT = 32 * 10**6
 _REPLY_HEADERS = re.compile(r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id")
 _MASKED_KEY = re.compile(rb"[\w-]{0,16}\*{4,200}[\w-]{0,8}")
 
@@ -103,7 +104,8 @@ class Relay:
 
     async def _fetch(self, exchange: Exchange, begin: Begin | None) -> None:
         call = exchange.call
-        secrets = [call.provider.key or "", *call.provider.headers.values()]
+        own = (v for name, v in call.provider.headers.items() if not _is_passed_back(name))
+        secrets = [call.provider.key or "", *own]
         secrets += [secret.partition(" ")[2] for secret in secrets]  # The part after `Bearer`.
         exchange.sent = True
         try:
@@ -126,7 +128,7 @@ async def _receive(
     exchange.headers = {
         name.lower(): blank(value.encode(errors="replace"), secrets).decode()
         for name, value in reply.headers.items()
-        if _REPLY_HEADERS.fullmatch(name.lower())
+        if _is_passed_back(name)
     }
     if reply.status >= 300:
         exchange.body = _blank_error(await read_body(reply.content, LARGEST_BODY), secrets)
@@ -149,6 +151,10 @@ async def _receive(
         exchange.fault = _broken(exchange, "it is not a whole reply")
 
 
+def _is_passed_back(header: str) -> bool:
+    return bool(_REPLY_HEADERS.fullmatch(header.lower()))
+
+
 def _passed(data: bytes, meter: Meter, secrets: list[str]) -> bytes:
     # A model's own words are left alone: it never sees the key, and a key may be a plain word.
     return data if meter.model and not meter.error else _blank_error(data, secrets)
@@ -166,7 +172,9 @@ def _blank_error(data: bytes, secrets: list[str]) -> bytes:
 def _broken(exchange: Exchange, reason: str) -> Fault:
     name = exchange.call.provider.name
     what = f"the reply from {name} broke off" if exchange.status else f"could not reach {name}"
-    return Fault("down", f"{what}: {reason}")
+    # A server may hang up on a request that is too large before all of it has been sent.
+    is_too_large = not exchange.status and len(exchange.call.body) > _USUAL_LIMIT
+    return Fault("content" if is_too_large else "down", f"{what}: {reason}")
 
 
 def _ceiling(ticket: Ticket, call: Call) -> Charge | None:
