@@ -6,7 +6,7 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 
@@ -67,17 +67,6 @@ def write_at(file: int, content: bytes, offset: int = 0) -> None:
     while content:
         written = os.pwrite(file, content, offset)
         content, offset = content[written:], offset + written
-
-
-def find_all(file: int, size: int, needles: Sequence[bytes]) -> Iterator[tuple[int, int]]:
-    """The offset and length of each place where a file holds one of the needles."""
-    overlap = max(map(len, needles)) - 1
-    for offset, chunk in chunks(file, size):
-        window = chunk + os.pread(file, overlap, offset + len(chunk))
-        for needle in needles:
-            found = -1
-            while (found := window.find(needle, found + 1)) >= 0:
-                yield offset + found, len(needle)
 
 
 class Blobs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -29,11 +30,18 @@ _TYPED = "typed-"
 def secrets_in(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The label and value of each key, and of each login inside a URL or header."""
     for name, value in environ.items():
-        if _SECRET_NAME.search(name) and not value.startswith("/") and not _is_a_label(name, value):
-            yield name, value
+        if _SECRET_NAME.search(name) and not (_is_a_path(value) or _is_a_label(name, value)):
+            yield name, value.strip()
         elif ":" in value or " " in value or value.startswith("sk-"):
             for number, match in enumerate(_SECRET_PART.finditer(value), 1):
                 yield f"{name}#{number}", match[match.lastindex or 0]
+
+
+def _is_a_path(value: str) -> bool:
+    """One key in 64 that is written in base64 starts with a slash too."""
+    return value.startswith("/") and not (
+        re.fullmatch(r"(?=.*\d)(?=.*[A-Z])[A-Za-z\d+/=]{32,}", value) and not os.path.exists(value)
+    )
 
 
 def _is_a_label(name: str, value: str) -> bool:

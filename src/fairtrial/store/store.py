@@ -55,9 +55,10 @@ class Store:
 
     def new_run(self) -> RunFolder:
         """An id and a place for a run. It is not listed until its summary is written."""
-        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        now = time.time()
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
         # The fraction of a second comes first, so that ids sort by time.
-        tail = f"{int(time.time() % 1 * 0x10000):04x}{os.urandom(2).hex()}"
+        tail = f"{int(now % 1 * 0x10000):04x}{os.urandom(2).hex()}"
         return RunFolder(self.runs / f"{stamp}-{tail}")
 
     def run_ids(self) -> list[str]:
