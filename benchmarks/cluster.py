@@ -18,14 +18,13 @@ FEW, MANY = 2, 302
 SLEEPERS, SLOTS, SLEEP = 2000, 100, 10
 """Ten trials end each second, which two cores can start and store."""
 GOAL_RATIO = 1.2
-_NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
 """As docs/scale.md advises."""
 
 
 @contextmanager
 def cluster_of(threads: int, project: Path) -> Iterator[str]:
     """Its two workers cannot see the project."""
-    with scratch() as folder, DaskCluster(folder, project, _NO_PROFILER) as cluster:
+    with scratch() as folder, DaskCluster(folder, project) as cluster:
         for worker in [cluster.add_worker(threads // 2) for _ in range(2)]:
             worker.wait()
         yield cluster.address

@@ -37,9 +37,9 @@ def test_remote_trials_end_with_the_run(fairtrial, cluster, marker, how):
         assert [trial["status"] for trial in json.loads(stdout)["trials"]] == ["cancelled"] * 6
         transcripts = list(fairtrial.store.glob("runs/*/trials/*/transcript.jsonl"))
         assert ["working" in file.read_text() for file in transcripts] == [True] * 4
-    wait_until(lambda: not processes_named(marker), seconds=20)
+    wait_until(lambda: not processes_named(marker))
     for worker in cluster.workers:
-        wait_until(lambda store=worker.store: not list(store.glob("cache/run.*")), seconds=20)
+        wait_until(lambda store=worker.store: not list(store.glob("cache/run.*")))
 
 
 def test_workers_limits_the_trials_at_once(fairtrial, cluster):
@@ -76,7 +76,7 @@ def test_a_cluster_that_changes_under_a_run(fairtrial, clients, tmp_path, marker
         ]
         assert len(list(fairtrial.store.glob("runs/*/trials/**/record.json"))) == 9
         assert stderr.count(" passed ") == 9
-        wait_until(lambda: not processes_named(marker), seconds=20)
+        wait_until(lambda: not processes_named(marker))
         assert len(workers_of(fairtrial("show", "latest", "--json"))) == 1
         assert list(doomed.store.glob("bases/*/tree/**/hidden/answer"))
         assert not list(late.store.glob("bases/*/tree/**/hidden/answer"))

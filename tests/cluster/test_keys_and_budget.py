@@ -60,6 +60,15 @@ def test_a_variable_that_is_passed_in_comes_back_blanked(fairtrial, cluster):
     assert fairtrial.files_holding(_WORKERS_TOKEN) == []
 
 
+def test_a_key_that_a_hook_wrote_is_the_workers_own(fairtrial, cluster):
+    write = ["sh", "-c", "echo $DEPLOY_TOKEN > {{workspace_path}}/rc"]
+    target = {"provider": "cli", "command": "cp rc copy; cut -c5-11 rc > {OUTPUT_FILE}"}
+    test = {"input": "Go.", "assert": [{"type": "equals", "value": "workers"}]}
+    test["workspace"] = {"hooks": {"before_all": {"command": write}}}
+    evaluate(fairtrial, cluster, target, test, env={"DEPLOY_TOKEN": _CLIENTS_TOKEN})
+    assert fairtrial.files_holding("-own-token-") == []
+
+
 def test_a_file_that_holds_a_key_is_not_sent(fairtrial, cluster):
     across_two_pieces = b"." * ((1 << 20) - 5) + _CLIENTS_TOKEN.encode()
     fairtrial.write({"task/hidden/settings": across_two_pieces})
@@ -73,6 +82,15 @@ def test_a_file_that_holds_a_key_is_not_sent(fairtrial, cluster):
     blobs = (file for worker in cluster.workers for file in worker.store.glob("blobs/*/*"))
     small = (file for file in blobs if file.stat().st_size < 2 << 20)
     assert not any(_CLIENTS_TOKEN.encode() in file.read_bytes() for file in small)
+
+
+def test_the_clusters_own_key_is_not_sent(fairtrial, cluster):
+    fairtrial.write({"tools/key.pem": "made up", "tools/other": "sent"})
+    tools = fairtrial.project / "tools"
+    fairtrial.bench({"a": {"command": f"cat {tools}/*; true", "reads": [str(tools)]}})
+    env = {"DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY": f"{tools}/key.pem"}
+    done = fairtrial("bench", "run", "task", "--json", "--scheduler", cluster.address, env=env)
+    assert done.trial["output"] == "sent"
 
 
 def test_the_budget_holds_across_workers_and_across_resume(fairtrial, cluster, model):

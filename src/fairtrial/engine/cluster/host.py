@@ -38,11 +38,16 @@ _hosts: dict[tuple[str, str], Host] = {}
 """By worker and visit. One process can hold several workers."""
 
 
-def attempt(visit: str, job: bytes) -> bytes:
-    """The Dask task. A worker that lacks something gives its address, and is sent the rest."""
-    address = get_worker().address
-    host = _hosts.get((address, visit))
-    return answer(lambda: (host and host.live(pickle.loads(job))) or address)
+async def attempt(visit: str, job: bytes) -> bytes:
+    """The Dask task. A worker that lacks something gives its address, and is sent the rest.
+
+    As a coroutine it escapes Dask's profiler, which samples a waiting task 100 times a second.
+    """
+    worker = get_worker()
+    host = _hosts.get((worker.address, visit))
+    return await asyncio.get_running_loop().run_in_executor(
+        worker.executor, answer, lambda: (host and host.live(pickle.loads(job))) or worker.address
+    )
 
 
 async def call(visit: str, method: str, arguments: bytes, dask_worker: Any) -> bytes:

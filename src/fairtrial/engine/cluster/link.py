@@ -23,7 +23,7 @@ from fairtrial.engine.workshop import Workshop
 from fairtrial.model import Cancelled, InputError, Problem
 
 _TICK = 0.2
-_PATIENCE = 10.0
+_PATIENCE = 30.0
 """How long a stopped run waits for a worker to hand in a trial."""
 _VERSION = "fairtrial:__version__"
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
+import dask.config
 import msgspec
 
 from fairtrial.engine.workshop import Workshop
@@ -62,7 +63,7 @@ class Luggage:
     def __init__(self, shop: Workshop, named: Collection[str]) -> None:
         self._shop = shop
         everyday = shop.policy.view(Access(), grading=True)
-        self.private = everyday.denied
+        self.private = {*everyday.denied, *_tls_keys()}
         project = os.path.realpath(shop.plan.project or shop.scratch)
         real, links = resolve(named)
         real = {path for path in real if not any(inside(path, at) for at in self.private)}
@@ -130,6 +131,14 @@ class Luggage:
     def _too_much(self, limit: str) -> InputError:
         message = f"over {limit} would go to each worker, from {', '.join(self.roots[:3])}"
         return InputError(Problem(message, fix=_NAME_LESS))
+
+
+def _tls_keys() -> Iterator[str]:
+    """Whoever has one of these files can join the cluster. A certificate may hold its key."""
+    for role in ("client", "scheduler", "worker"):
+        files = dask.config.get(f"distributed.comm.tls.{role}", {})
+        if file := files.get("key") or files.get("cert"):
+            yield os.path.realpath(file)
 
 
 def _above(path: str) -> Iterator[str]:
