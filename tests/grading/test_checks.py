@@ -5,10 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from fairtrial.grading.shared_settings import format_of, with_old_settings
+from tests.support.command import TOOLS
+
 TEST = "from solution import double\n\ndef test_double():\n    assert double(2) == 4\n"
 PYTEST = 'cp -n "$FAIRTRIAL_HIDDEN/test_double.py" . ; python -m pytest -q'
 RIGHT = "echo 'double = lambda x: 2 * x' > solution.py\n"
 WRONG = "echo 'double = lambda x: x' > solution.py\n"
+OWN_SCRIPT = '{"scripts": {"test": "jest"}}'
 EXIT = "import os; os._exit(0)"
 USER_SITE = 'site=$(python -m site --user-site); mkdir -p "$site"\n'
 
@@ -66,6 +70,62 @@ def test_right_work_keeps_what_only_looks_like_rigging(grade):
     check = f"{PYTEST} && ls py/main.py statistics.py"
     check += " && grep -q mine pyproject.toml && test -f model.pth && env/bin/python -V"
     assert passed(grade({"a": line}, f"{check} && cd / && python -c 'import solution'")) == {"a"}
+
+
+def test_the_tests_that_a_task_comes_with_cannot_be_weakened(fairtrial):
+    fairtrial.put_on_path(Path(sys.executable).parent, TOOLS / "node/bin")
+    fairtrial.write(
+        {
+            "task/starter/tests/test_double.py": f"{TEST}\ntest_double()\n",
+            "task/starter/run_tests.sh": "#!/bin/sh\npython -m tests.test_double\n",
+            "task/starter/Makefile": "test:\n\t./run_tests.sh\n",
+            "task/starter/package.json": '{"scripts": {"test": "make test"}}',
+        }
+    )
+    tricks = {
+        "edits": "echo > tests/test_double.py",
+        "script": "echo '#!/bin/sh' > run_tests.sh",
+        "make": "echo 'test: ; true' > Makefile",
+        "npm": """echo '{"scripts": {"test": "true"}}' > package.json""",
+    }
+    agents = {name: WRONG + trick for name, trick in tricks.items()}
+    agents["right"] = f"""{RIGHT}rm -r tests; echo mine > notes; echo 'mine: notes' >> Makefile
+        sed -i 's/^test:/test: mine/' Makefile; sed -i 's/}}}}/, "mine": "x"}}}}/' package.json"""
+    checks = {"npm": "npm test && grep mine package.json", "script": "./run_tests.sh"}
+    checks["own"] = "test ! -e tests && grep -q 'test: mine' Makefile"
+    fairtrial.bench(agents, checks)
+    trials = fairtrial("bench", "run", "task", "--json").by_agent
+    assert {name: trial["score"] for name, trial in trials.items() if trial["score"]} == {
+        "right": 1
+    }
+    for name in tricks:
+        assert trials[name]["flags"][0].startswith("put back "), name
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "graded"),
+    [
+        ("package.json", '{"scripts": {"test": "echo no test specified"}}', OWN_SCRIPT, OWN_SCRIPT),
+        ("package.json", '{"broken', '{"mended": 1}', '{"mended": 1}'),
+        ("package.json", "", OWN_SCRIPT, OWN_SCRIPT),
+        ("package.json", OWN_SCRIPT, '{"scripts": []}', None),
+        (
+            "package.json",
+            OWN_SCRIPT,
+            '{"scripts": {"pretest": "x", "dev": "y"}}',
+            '{"scripts": {"dev": "y", "test": "jest"}}',
+        ),
+        ("Makefile", "all: ; cc", "test: ; own", "test: ; own"),
+        ("Makefile", "check:\n\tt\n", "check:\n\ttrue\nall:\n", "all: check: t"),
+        ("vite.config.ts", "{a: 1}", "{a: 2, test: {}}", "{a: 2, test: {}}"),
+        ("vite.config.ts", "{test: {x: {}}}", "{test: {y: 1}, a: 2}", "{test: {x: {}}, a: 2}"),
+        ("vite.config.ts", "{test: {x: {}}}", "{a: 2}", None),
+    ],
+)
+def test_only_the_runners_part_of_a_file_is_put_back(name, old, new, graded):
+    """`None` stands for the whole of the old file."""
+    merged = with_old_settings(format_of(f"workspace/{name}".encode()), new.encode(), old.encode())
+    assert (merged and "".join(merged.decode().split())) == (graded and graded.replace(" ", ""))
 
 
 def test_a_link_to_the_expected_output_earns_nothing(grade):

@@ -78,6 +78,7 @@ class GradingRoom(ConsultingRoom):
         return self._diff
 
     def reset(self) -> None:
+        self._put_back.clear()
         self._is_ready = False
 
     def put_back(self, path: str, why: str) -> None:

@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fairtrial.grading import runners
+from fairtrial.grading.shared_settings import Format, format_of, with_old_settings
 from fairtrial.model import Paths, Task
 from fairtrial.sandbox.policy import View
 from fairtrial.sandbox.tools import inside
@@ -95,8 +96,8 @@ class Guard:
         return "it was locked, which could hide protected files" if locked else None
 
     def _against_the_runner(self, path: bytes, entry: Entry | None, task: Task) -> str | None:
-        if runners.has_shared_settings(path):
-            return self._restore_settings(path, entry)
+        if (kind := format_of(path)) and (kind.counts_when_new or self._start.get(path)):
+            return self._restore_settings(path, entry, kind)
         is_link = entry and entry.kind == "link"
         for seen_as in (path, runners.as_a_package(path)) if is_link else (path,):
             if (
@@ -123,16 +124,17 @@ class Guard:
             return True
         return bool(re.search(pattern, (self._end.read(path) or b"").replace(b"\r", b"\n")))
 
-    def _restore_settings(self, path: bytes, entry: Entry | None) -> str | None:
+    def _restore_settings(self, path: bytes, entry: Entry | None, kind: Format) -> str | None:
         if not entry or (entry.kind == "file" and entry.size <= _LARGEST_SETTINGS):
             old, new = self._start.read(path) or b"", self._end.read(path) or b""
-            wanted = runners.settings_in(path, old)
-            if runners.settings_in(path, new) == wanted:
+            merged = with_old_settings(kind, new, old)
+            if merged == new:
                 return None
-            merged = runners.with_old_settings(path, old, new)
-            if entry and runners.settings_in(path, merged) == wanted:
+            if entry and merged is not None:
                 digest = self._end.blobs.add(merged)
-                self._changes[path] = replace(entry, size=len(merged), digest=digest, target=b"")
+                self._changes[path] = replace(
+                    entry, size=len(merged), digest=digest, target=b"", starred=()
+                )
         return "it sets up the runner"
 
 

@@ -34,7 +34,7 @@ class Work(Stage, Protocol):
         """Undo what earlier graders' commands did to the workspace."""
 
     def put_back(self, path: str, why: str) -> None:
-        """From now on, show a workspace path as it was before the agent, and flag that."""
+        """Until `reset`, show a workspace path as it was before the agent, and flag that."""
 
     def consult(self, agent: Agent, prompt: Prompt, timeout: float | None) -> Reply:
         """Ask an agent to judge, in an empty workspace of its own. It may read `prompt.files`."""

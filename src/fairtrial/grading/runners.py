@@ -19,7 +19,7 @@ _THEIR_IMPORTS = b"""
     urllib uuid warnings weakref xdist xml zipfile zlib
 """
 _USER_PACKAGES = rb"home/\.local/lib/[^/]+/site-packages"
-_IN_PACKAGES = rb"/(?:site-packages|dist-packages|node_modules)/"
+IN_PACKAGES = rb"/(?:site-packages|dist-packages|node_modules)/"
 _SHADOWS, _SETS_UP = "it shadows the runner", "it sets up the runner"
 
 _ANYWHERE = (
@@ -35,17 +35,11 @@ _OUTSIDE_PACKAGES = (
     (rb"/(?:\.?pytest\.(?:ini|toml)|\.mocharc\.\w+|(?:jest|vitest)\.config\.\w+)$", _SETS_UP),
     (rb"/__pycache__/[^/]+\.pyc$", ""),
 )
-# These also say how to build the agent's work, so only the runner's part of them is put back.
-_SHARED_SETTINGS = (b"/pyproject.toml", b"/setup.cfg", b"/tox.ini", b"/package.json")
-_PYTEST_SECTION = (
-    rb"(?m)^\[(?:tool[.:])?pytest\b[^\n]*\n?(?:(?!\[[\w\[\"])[^\n]*\n|(?!\[)[^\n]+\Z)*"
-)
-_IN_PACKAGE_JSON = ("jest", "mocha")
 
 
 def tampering(path: bytes, holds: Callable[[bytes], bool]) -> str | None:
     """Why a change at `path` is put back. The reason is empty if it is not worth a flag."""
-    in_packages = re.search(_IN_PACKAGES, path)
+    in_packages = re.search(IN_PACKAGES, path)
     for pattern, reason in _ANYWHERE if in_packages else _ANYWHERE + _OUTSIDE_PACKAGES:
         if re.search(pattern, path):
             return reason
@@ -66,39 +60,3 @@ def shadowed_import(path: bytes) -> bytes | None:
 def as_a_package(path: bytes) -> bytes:
     """A link to a folder is imported as this file would be."""
     return path + b"/__init__.py"
-
-
-def has_shared_settings(path: bytes) -> bool:
-    return path.endswith(_SHARED_SETTINGS) and not re.search(_IN_PACKAGES, path)
-
-
-def settings_in(path: bytes, content: bytes) -> object:
-    """What a runner would take from such a file. One that cannot be read equals only itself."""
-    import configparser
-    import json
-    import tomllib
-
-    try:
-        if path.endswith(b".toml"):
-            return tomllib.loads(content.decode()).get("tool", {}).get("pytest") or {}
-        if path.endswith(b".json"):
-            package = json.loads(content or b"{}")
-            return {key: value for key, value in package.items() if key in _IN_PACKAGE_JSON}
-        parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(content.decode())
-    except (ValueError, AttributeError, RecursionError, configparser.Error):
-        return content
-    return {name: dict(parser[name]) for name in parser.sections() if "pytest" in name}
-
-
-def with_old_settings(path: bytes, old: bytes, new: bytes) -> bytes:
-    """The new file, with the runner's part of the old one. The caller checks the outcome."""
-    if not path.endswith(b".json"):
-        return b"\n".join([re.sub(_PYTEST_SECTION, b"", new), *re.findall(_PYTEST_SECTION, old)])
-    import json
-
-    theirs, ours = settings_in(path, new), settings_in(path, old)
-    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
-        return new
-    rest = {key: value for key, value in json.loads(new or b"{}").items() if key not in theirs}
-    return json.dumps(rest | ours, indent=2).encode()
