@@ -18,6 +18,7 @@ from fairtrial.evals.targets.command import CliTarget
 from fairtrial.evals.targets.folder import FolderCopy, is_among, survey
 from fairtrial.evals.targets.program import Surroundings
 from fairtrial.evals.workspaces import Answers
+from fairtrial.evals.workspaces.links import TemplateLinks
 from fairtrial.formats import place
 from fairtrial.model import Access, Entrant, Mount, Part, Recipe, Task
 from fairtrial.sandbox.tools import inside
@@ -37,6 +38,7 @@ class Staging:
         sources = {place(cell.test.source).file for cell in cells}
         self.hidden |= _grader_folders(self.hidden, [realpath(suite) for suite in suites])
         self._answers = Answers(self.hidden, {*suites, *filter(None, sources)})
+        self._links = TemplateLinks(self.root, {*self.hidden, *private})
         self._surroundings: dict[tuple[Column, bool], Surroundings] = {}
         self._recipes: dict[tuple[Column, int], Recipe] = {}
         self._entrants: dict[tuple[object, ...], Entrant] = {}
@@ -70,6 +72,7 @@ class Staging:
                 recipe, first = replace(recipe, copies=(copy.copy(),)), first + copy.hooks()
             else:
                 recipe = self._answers.conceal(recipe, cell.test.suite.files.suite)
+                recipe = self._links.followed_in(recipe)
             self._recipes[key] = replace(recipe, setup=first + recipe.setup)
         return self._recipes[key]
 

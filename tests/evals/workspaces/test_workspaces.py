@@ -56,6 +56,20 @@ def test_a_branch_in_a_named_mirror_is_followed(fairtrial, evaluate, origin):
         assert words(evaluate({"t": "cat app/a.txt"}, workspace={"repos": repos})["t"]) == [text]
 
 
+def test_a_templates_links_bring_the_project_but_not_its_secrets(fairtrial, evaluate):
+    files = ("skills/a.md", "skills/.env", "notes.md", ".env", "evals/start/own.md")
+    fairtrial.write({name: f"# {name}\n" for name in files})
+    (fairtrial.folder / "far.md").write_text("far")
+    targets = ("skills", "notes.md", ".env", "evals/suite.yaml", "evals", "../far.md")
+    for number, target in enumerate(targets):
+        (fairtrial.project / f"evals/start/{number}").symlink_to(f"../../{target}")
+    (fairtrial.project / "evals/start/near").symlink_to("own.md")
+    line = "cat 0/* 0/.env [1-5] 4/*.yaml 2> /dev/null; readlink near"
+    record = evaluate({"t": line}, workspace={"template": "start"})["t"]
+    assert words(record) == ["#", "skills/a.md", "#", "notes.md", "own.md"]
+    assert record["flags"] == ["the template links to what agents cannot see: 2, 3, 4, 5"]
+
+
 def test_a_template_is_committed_and_each_edit_shows(fairtrial, evaluate):
     fairtrial.write({"evals/start/big [1]": "x" * (2 << 20), "evals/start/.git/config": "stale"})
     file = fairtrial.project / "evals/start/a.txt"

@@ -42,13 +42,19 @@ def survey(folder: str, suite_folder: str) -> Survey:
             folders.clear()
             continue
         found.packages += [join(top, "node_modules")] * ("node_modules" in folders)
-        found.secret += (join(top, name) for name in _NEVER_COPIED if name in (*folders, *files))
+        found.secret += (join(top, name) for name in _NEVER_COPIED if name in folders)
         folders[:] = (name for name in folders if name not in (*_NEVER_COPIED, "node_modules"))
         for name in files:
-            is_known = SUITE_NAME.fullmatch(name) or _PRIVATE_FILE.fullmatch(name)
-            if is_known or (top == suite_folder and _is_suite(join(top, name))):
+            if is_private(name) or (top == suite_folder and _is_suite(join(top, name))):
                 found.secret.append(join(top, name))
     return found
+
+
+def is_private(name: str) -> bool:
+    """Whether a file or folder of this name holds keys, history, results or tests."""
+    return bool(
+        name in _NEVER_COPIED or _PRIVATE_FILE.fullmatch(name) or SUITE_NAME.fullmatch(name)
+    )
 
 
 def _holds_results(top: str, folders: list[str], files: list[str]) -> bool:
