@@ -73,4 +73,4 @@ for path in /bin/sh /bin/bash /usr/bin/env; do trace "$path"; done
 for name in sh bash python3; do libraries "$name"; done
 cd / && for name in python python3; do "$name" -B -c "$MODULES" "$work" 2> /dev/null; done
 printf '%s\n' /etc/ld.so.preload '/etc/apt/apt.conf*' "$HOME/.curlrc" "$BASH_ENV" \
-  /conftest.py /pytest.ini "$work/conftest.py" "$work/*/conftest.py"
+  "$HOME/.local/bin/env" /conftest.py /pytest.ini "$work/conftest.py" "$work/*/conftest.py"
