@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any
 
@@ -111,7 +112,7 @@ def eval_command(
     """
     if paths[0] == "run" and paths[1:] and not os.path.exists("run"):
         paths = paths[1:]
-    if flags["threshold"] != flags["threshold"]:
+    if math.isnan(flags["threshold"] or 0):
         raise click.BadParameter("it is not a number", param_hint="--threshold")
     if flags["agents"] or flags["command"] or all(map(task_folders, paths)):
         from fairtrial.cli import harbor

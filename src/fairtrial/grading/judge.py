@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 
 from fairtrial.agents.protocol import Agent
+from fairtrial.agents.registry import not_installed
 from fairtrial.gateway import chat
 from fairtrial.grading.values import objects_in
 from fairtrial.grading.verdict import shorten
@@ -89,8 +90,7 @@ class Judge(Struct, frozen=True, omit_defaults=True):
         except InputError as error:
             return error.problems
         missing = (name for name in needs.programs if not which(name, environ))
-        fix = "Install it; see docs/agents.md."
-        return [*needs.problems, *(Problem(f"`{n}` is not on PATH", fix=fix) for n in missing)]
+        return [*needs.problems, *map(not_installed, missing)]
 
     def ask(self, work: Chamber, system: str, text: str, images: Sequence[bytes] = ()) -> str:
         """One reply. Raises `chat.Refused` for a request's size or content."""

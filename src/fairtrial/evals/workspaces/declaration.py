@@ -28,7 +28,6 @@ from fairtrial.model import Access, Copy, Image, Limits, Repository
 
 _KEYS = ("scope", "template", "repos", "hooks", "env", "docker", "plugins")
 _REJECTED = {
-    "isolation": "Use `scope: suite` or `scope: attempt`.",
     "pool": "Delete it: workspaces are always reused.",
     **dict.fromkeys(("mode", "path", "static", "static_path"), "Use --workspace-path DIR."),
 }
