@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.peers import Job, write_suite
+from benchmarks.peers import TOOLS, Job, write_suite
 from benchmarks.timing import (
     FAIRTRIAL,
     Timing,
@@ -136,8 +136,19 @@ def start_up(project: Path) -> None:
     )
 
 
+def core_install(project: Path) -> None:
+    uv, source = shutil.which("uv") or f"{TOOLS}/uv/bin/uv", TOOLS.parent
+    for step in (
+        ["venv", "--seed", "--python", sys.executable, "env"],
+        ["pip", "install", "--compile-bytecode", "--link-mode=copy", "--python", "env", source],
+    ):
+        subprocess.run([uv, "--quiet", *step], cwd=project, check=True)
+    report("the core install, with pip and bytecode", disk_mb(project / "env"), 100, "MB")
+
+
 MEASURES = (
     start_up,
+    core_install,
     many_trials,
     many_runs,
     loud_agent,

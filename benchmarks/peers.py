@@ -9,9 +9,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from benchmarks.timing import FAIRTRIAL, scratch, time_command, write_tree
+from benchmarks.timing import FAIRTRIAL, report, scratch, time_command, write_tree
 from tests.support.scripted_model import ScriptedModel
 
 TOOLS = Path(__file__).parents[1] / ".tools"
@@ -58,6 +59,7 @@ class Job:
 
 
 EVERY_PEER = ("AgentV", "Inspect", "promptfoo")
+OLDEST_NODE = {"AgentV": 20, "promptfoo": 22}
 JOBS = (
     Job("1 trial", 1, 0, 2, EVERY_PEER),
     Job("100 trials", 100, 0, 2, EVERY_PEER),
@@ -147,7 +149,19 @@ TOOLS_BY_NAME: dict[str, Tool] = {
 }
 
 
-def seconds_of(name: str, job: Job, model: ScriptedModel) -> float:
+@cache
+def fastest_node(tool: str) -> str:
+    """The folder of the quickest Node here that is new enough. Builds differ by a fifth."""
+    check = f"process.exitCode = +(parseInt(process.versions.node) < {OLDEST_NODE.get(tool, 0)})"
+    found = filter(None, (shutil.which("node", path=os.defpath), f"{TOOLS}/node/bin/node"))
+    usable = [node for node in found if subprocess.run([node, "-e", check]).returncode == 0]
+    with scratch() as folder:
+        fastest = min(usable, key=lambda node: time_command([node, "-e", "0"], folder).seconds)
+    return os.path.dirname(fastest)
+
+
+def seconds_of(name: str, job: Job, model: ScriptedModel, home: Path) -> float:
+    """Jobs share `home`, so a job that runs once finds what a tool keeps there from the last."""
     with scratch() as project:
         write_tree(project / "template", job.files or 1)
         if job.real_work:
@@ -159,7 +173,8 @@ def seconds_of(name: str, job: Job, model: ScriptedModel) -> float:
                 subprocess.run(["git", *step.split()], cwd=project / "template", check=True)
         argv, passed = TOOLS_BY_NAME[name](job, project)
         env = {
-            "PATH": f"{TOOLS}/node/bin:/usr/bin:/bin",
+            "PATH": f"{fastest_node(name)}:/usr/bin:/bin",
+            "HOME": str(home),
             "PROMPTFOO_DISABLE_TELEMETRY": "1",
             "PROMPTFOO_DISABLE_UPDATE": "1",
             **(model.environ("openai") if job.real_work else {}),
@@ -180,10 +195,10 @@ def seconds_of(name: str, job: Job, model: ScriptedModel) -> float:
 
 def rows(names: list[str], jobs: list[Job]) -> Iterator[list[str]]:
     yield ["job", *TOOLS_BY_NAME, "ahead by", "goal"]
-    with ScriptedModel(lambda request: "done") as model:
+    with ScriptedModel(lambda request: "done") as model, scratch() as home:
         for job in jobs:
             tools = [name for name in ("fairtrial", *job.peers) if name in names]
-            times = {name: seconds_of(name, job, model) for name in tools}
+            times = {name: seconds_of(name, job, model, home) for name in tools}
             peers = [times[name] for name in job.peers if name in times]
             ratio = min(peers) / times["fairtrial"] if peers and "fairtrial" in times else None
             verdict = (
@@ -193,6 +208,18 @@ def rows(names: list[str], jobs: list[Job]) -> Iterator[list[str]]:
             )
             cells = [f"{times[name]:.2f} s" if name in times else "" for name in TOOLS_BY_NAME]
             yield [job.name, *cells, f"{ratio:.1f}x" if ratio else "", verdict]
+
+
+def floors() -> None:
+    """The one-line job with no harness at all: two at once, from `xargs`."""
+    bare = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --bind . /tmp --chdir /tmp"
+    for name, wall in {"with no sandbox": "", "in bare bubblewrap": bare}.items():
+        with scratch() as folder:
+            line = f"seq 1000 | xargs -P 2 -n 1 {wall} {ONE_LINE}"
+            timing = time_command(["sh", "-c", line], folder, runs=3)
+        if timing.stdout.count("done") != 1000:
+            sys.exit(f"The shell lines {name} did not all run.")
+        report(f"floor: 1,000 such lines {name}", timing.seconds)
 
 
 def main() -> None:
@@ -205,6 +232,7 @@ def main() -> None:
     jobs = [job for job in JOBS if job.name in sys.argv] or list(JOBS)
     for first, *cells in rows(names, jobs):
         print(f"{first:<38}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
+    floors()
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ def scratch() -> Iterator[Path]:
 
 def clean_environment(home: Path) -> dict[str, str]:
     """No key, and no setting of this machine, reaches a timed command."""
+    (home / ".home").mkdir(exist_ok=True)
     return {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(home / ".home"), "LANG": "C.UTF-8"}
 
 
