@@ -256,3 +256,21 @@ def test_reading_the_project_shows_no_far_task_or_other_store(fairtrial):
         {"a": {"command": 'cd "$FAIRTRIAL_PROJECT"; grep -rls "CANAR[Y]"', "reads": "."}}
     )
     assert fairtrial("bench", "run", "task", "--json").trial["output"] == "notes"
+
+
+def test_an_agents_workspace_is_never_taken_for_the_project(fairtrial):
+    fairtrial.bench({"a": "true"}, {"x": "true"})
+    inside = fairtrial.project / "task/a-workspace"
+    for command in (("run", ".."), ("judge", "--project", ".", "--features", "../features.yaml")):
+        assert "an agent's workspace" in fairtrial("bench", *command, cwd=inside, expect=2).stderr
+    assert names_in(inside) == {"bench.toml"}
+
+
+def test_read_only_folders_land_and_are_moved_aside(fairtrial):
+    fairtrial.drop_root()
+    fairtrial.bench({"a": "mkdir new; touch new/file; chmod 555 new"})
+    fairtrial.write({"task/a-workspace/old/file": ""})
+    (fairtrial.project / "task/a-workspace/old").chmod(0o555)
+    done = fairtrial("bench", "run", "task", "--fresh", "--json")
+    assert (output_of(fairtrial, done) / "a/previous/old/file").exists()
+    assert names_in(fairtrial.project / "task/a-workspace") == {"bench.toml", "PRD.md", "new"}

@@ -10,15 +10,15 @@ from fairtrial.bench.artifacts import Artifacts
 from fairtrial.bench.config import Workspace
 from fairtrial.bench.features import read_grading
 from fairtrial.bench.landing import land, place_for_previous
-from fairtrial.bench.planning import Facts
-from fairtrial.bench.task_folder import FEATURES, TaskFolder
+from fairtrial.bench.planning import Facts, task_of
+from fairtrial.bench.task_folder import FEATURES
 from fairtrial.engine import Run
 from fairtrial.formats import Findings
 from fairtrial.model import Plan, Record
 
 
 def conduct(run: Run) -> None:
-    task = _task_of(run.plan)
+    task = task_of(run.plan)
     _output_of(run).mkdir(parents=True, exist_ok=True)
     facts, trials = Facts.of(run.plan), run.plan.trials
     if facts.derive and not trials[0].task.graders:
@@ -33,7 +33,7 @@ def conduct(run: Run) -> None:
 def publish(run: Run) -> None:
     output, records, results = _output_of(run), run.records(), []
     output.mkdir(parents=True, exist_ok=True)
-    artifacts, task = Artifacts(run, output), _task_of(run.plan)
+    artifacts, task = Artifacts(run, output), task_of(run.plan)
     without_result = task.workspaces()
     for workspace in Facts.of(run.plan).workspaces:
         attempts = [record for record in records if record.agent == workspace.key]
@@ -56,7 +56,7 @@ def publish(run: Run) -> None:
 
 
 def replan(plan: Plan) -> Plan:
-    task, found = _task_of(plan), Findings()
+    task, found = task_of(plan), Findings()
     grading = read_grading(task, found, Facts.of(plan).judging)
     found.raise_problems()
     trials = grading.of(plan.trials)
@@ -78,10 +78,6 @@ def _land(run: Run, workspace: Workspace, record: Record, folder: Path) -> None:
         if notable:
             listed = ", ".join(notable[:5]) + (", ..." if notable[5:] else "")
             run.say(f"{workspace.key}: not copied out, as they could act on this machine: {listed}")
-
-
-def _task_of(plan: Plan) -> TaskFolder:
-    return TaskFolder(Facts.of(plan).task_dir, Path(plan.project or ""))
 
 
 def _output_of(run: Run) -> Path:

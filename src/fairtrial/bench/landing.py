@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 from itertools import count
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def land(run: Run, workspace: Workspace, result: Snapshot, run_folder: Path) -> 
         for source, destination in ((Path(workspace.path), previous), (incoming, workspace.path)):
             for name in os.listdir(source):
                 if name.lower() not in kept:
-                    shutil.move(source / name, Path(destination, name))
+                    _move(source / name, Path(destination, name))
     incoming.rmdir()
     write_atomically(receipt, to_json(result))
     return left_behind
@@ -58,6 +59,12 @@ def land(run: Run, workspace: Workspace, result: Snapshot, run_folder: Path) -> 
 def place_for_previous(run_folder: Path) -> Path:
     names = (f"previous-{number}" if number > 1 else "previous" for number in count(1))
     return next(run_folder / name for name in names if not (run_folder / name).exists())
+
+
+def _move(source: Path, target: Path) -> None:
+    if stat.S_ISDIR(mode := source.lstat().st_mode) and not mode & stat.S_IWUSR:
+        source.chmod(mode | stat.S_IWUSR)  # Moving a folder rewrites its `..`.
+    shutil.move(source, target)
 
 
 def _marker(store: Store, workspace: Workspace) -> Path:

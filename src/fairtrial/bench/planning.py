@@ -62,6 +62,10 @@ class Facts(Struct, frozen=True):
         return msgspec.convert(plan.data, cls)
 
 
+def task_of(plan: Plan) -> TaskFolder:
+    return TaskFolder(Facts.of(plan).task_dir, Path(plan.project or ""))
+
+
 def plan_run(task: TaskFolder, request: Request, options: Options, found: Findings) -> Plan:
     """The plan holds the workspaces that have no problem, so that the engine can check those."""
     prompt, grading = _prompt(task, request, found), read_grading(task, found, request.judging)

@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from fairtrial.bench.features import read_document
-from fairtrial.bench.planning import Facts
-from fairtrial.bench.task_folder import TaskFolder
+from fairtrial.bench.planning import task_of
 from fairtrial.engine import step
 from fairtrial.engine.listeners import Listeners
 from fairtrial.formats import Findings, Map
@@ -77,7 +76,7 @@ def _app(stage: Stage, plan: Plan, record: Record) -> App:
 
 def _features_file(plan: Plan) -> Path | None:
     if plan.door == "bench":
-        return TaskFolder(Facts.of(plan).task_dir).features_file
+        return task_of(plan).features_file
     file = plan.data.get("features") if plan.door == "judge" else None
     return Path(file) if file else None
 

@@ -18,8 +18,18 @@ _TASK_FILES = ("prd*.md", "task*.md", "prompt*.md")
 FEATURES = ("features.yaml", "features.yml", "features.json")
 
 
-def repository_around(folder: Path) -> Path | None:
+def _repository_around(folder: Path) -> Path | None:
     return next((at for at in (folder, *folder.parents) if (at / ".git").exists()), None)
+
+
+def project_here() -> Path:
+    """In a workspace, an agent's `.env` would steer the run, and its result replace the store."""
+    here = Path.cwd()
+    for at in (here, *here.parents):
+        if at.name.endswith(SUFFIX) and (at / CONFIG).is_file():
+            fix = "Run this from the project's folder."
+            raise InputError(Problem("is an agent's workspace", str(at), fix=fix))
+    return _repository_around(here) or here
 
 
 def answers_in(task: Path) -> tuple[str, ...]:
@@ -40,7 +50,7 @@ def task_files_in(folder: Path) -> list[Path]:
 class TaskFolder:
     def __init__(self, path: str | os.PathLike[str], root: Path | None = None) -> None:
         here = Path.cwd()
-        near = repository_around(here) or here
+        near = root or project_here()
         self.path = next(
             (p for p in (here / path, near / path) if p.is_dir()), here / path
         ).resolve()
@@ -48,7 +58,7 @@ class TaskFolder:
             fix = "Name the folder that holds the task's PRD.md."
             raise InputError(Problem("is not a folder", os.fspath(path), fix=fix))
         in_reach = self.path.is_relative_to(near)
-        self.root = root or (near if in_reach else repository_around(self.path) or near)
+        self.root = root or (near if in_reach else _repository_around(self.path) or near)
         """The project: `runs/`, `.env`, skills and relative paths start here."""
         self.name = self.path.name
         self.starter = self.path / "starter"

@@ -16,7 +16,7 @@ from fairtrial.agents import Needs, Seat
 from fairtrial.bench.deriving import check_derivable
 from fairtrial.bench.features import Grading, read_features
 from fairtrial.bench.judging import Judging
-from fairtrial.bench.task_folder import SUFFIX, answers_in, repository_around, task_files_in
+from fairtrial.bench.task_folder import SUFFIX, answers_in, project_here, task_files_in
 from fairtrial.formats import Findings
 from fairtrial.grading.browser.app import is_address, port_of
 from fairtrial.grading.browser.grader import WebApp
@@ -71,7 +71,7 @@ class Absent(Struct, frozen=True):
 
 
 def plan_judging(asked: Request, options: Options, found: Findings) -> Plan:
-    root = repository_around(Path.cwd()) or Path.cwd()
+    root = project_here()
     request = _located(asked, root)
     project = Path(request.project)
     task_folder = project.parent if project.name.endswith(SUFFIX) else None
