@@ -95,3 +95,8 @@ def test_where_a_report_goes(fairtrial):
     assert fairtrial("report", "latest").stdout.startswith("## ")
     assert fairtrial("report", "latest", "-o", "/dev/stdout").stdout.startswith("<!doctype html>")
     assert "cannot be written" in fairtrial("report", "latest", "-o", ".", expect=2).stderr
+
+
+def test_a_killed_run_is_not_green_in_junit(export):
+    root = ElementTree.fromstring(export(results("a", [True]), "junit", planned=3))
+    assert (root.get("errors"), root.find(".//error").text) == ("1", "2 trials did not finish")

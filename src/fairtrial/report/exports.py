@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from fairtrial.model import Record, RunInfo, printable
 from fairtrial.report.statistics import group
-from fairtrial.report.text import clipped, csv_cell
+from fairtrial.report.text import clipped, csv_cell, plural
 
 _LONGEST_TEXT = 100_000
 _CSV_HEADER = (
@@ -44,6 +44,12 @@ def trials_csv(info: RunInfo, records: Iterable[Record]) -> str:
 
 def junit(info: RunInfo, records: Sequence[Record]) -> str:
     """A suite for each agent, and a case for each trial."""
+    if (missing := info.planned - len(records)) > 0:  # Or a killed run would look green.
+        said = f"{plural(missing, 'trial')} did not finish"
+        lack = Record(
+            id="", task="unfinished trials", agent="fairtrial", status="error", error=said
+        )
+        records = [*records, lack]
     root = _element(None, "testsuites", name=info.title, **_totals(records))
     repeated = any(record.attempt > 1 for record in records)
     for agent, own in group(records, lambda record: record.agent).items():

@@ -24,6 +24,11 @@ export const duration = known((seconds) => {
   return minutes < 60 ? `${minutes}m ${whole % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 });
 
+/** A regrade moves a run's end, so its length is no longer known. */
+export function took({ started, ended, regraded }) {
+  return regraded ? `regraded ${date(regraded)}` : ended && `took ${duration(ended - started)}`;
+}
+
 export const bytes = known((size) => {
   const power = Math.min(3, Math.floor(Math.log10(size || 1) / 3));
   return `${Number((size / 1000 ** power).toFixed(1))} ${["B", "kB", "MB", "GB"][power]}`;

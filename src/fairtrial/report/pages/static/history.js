@@ -1,7 +1,7 @@
 // Every run in the store.
 
 import { h } from "./dom.js";
-import { date, duration, plural } from "./format.js";
+import { date, plural, took } from "./format.js";
 import { get, link } from "./source.js";
 import { badge, empty, matches, notice, paged, picker, progress, search, table } from "./widgets.js";
 
@@ -42,7 +42,7 @@ function row({ info, state }) {
     h("td.names", { title: info.agents.join(", ") }, info.agents.join(", ")),
     h("td", progress(info.counts, info.planned), h("div.muted.small", `${passed} of ${info.planned} passed`)),
     h("td", badge(state)),
-    h("td", date(info.started), h("div.muted.small", info.ended && `took ${duration(info.ended - info.started)}`)));
+    h("td", date(info.started), h("div.muted.small", took(info))));
 }
 
 function welcome() {

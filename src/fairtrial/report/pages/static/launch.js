@@ -46,7 +46,10 @@ function form({ names, name, task }, ui) {
       location.assign(link("runs", (await post(["runs"], launch)).id, "side"));
     });
   };
-  const onchange = (event) => location.assign(link("new", event.target.value));
+  const onchange = (event) => {
+    location.assign(link("new", event.target.value));
+    ui.set({ busy: true }); // Until the chosen task is drawn, the buttons would act on this one.
+  };
   const graded = task.graded ? "graded by its features" : "no features.yaml, so nothing is graded";
   const prompt = `Leave it empty to ask for what is in ${task.files.join(" and ") || "the task files"}.`;
   return h("form.stack", { onsubmit },

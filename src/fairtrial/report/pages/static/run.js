@@ -2,7 +2,7 @@
 
 import { comparisons, loadComparisons } from "./compare.js";
 import { h } from "./dom.js";
-import { date, duration, plural } from "./format.js";
+import { date, plural, took } from "./format.js";
 import { model } from "./ml.js";
 import { overview } from "./overview.js";
 import { sideBySide } from "./side.js";
@@ -52,7 +52,7 @@ function heading({ info, state, trials }, ui) {
       h("p.meta",
         h("span", h("span.door", info.door), info.id),
         h("span", date(info.started)),
-        info.ended && h("span", duration(info.ended - info.started)),
+        info.ended && h("span", took(info)),
         h("span", `sandbox: ${info.sandbox}`))),
     h("div.tools",
       h("div.standing",
