@@ -60,7 +60,10 @@ PROJECTS = {
         [f"backend: {UVICORN.format('app.main:api')}", f"ui: {STATIC}"],
     ),
     "an app that is no package": (
-        {"pyproject.toml": "[project]\ndependencies = ['bottle>1']", "main.py": "import bottle"},
+        {
+            "pyproject.toml": f"dependencies = [\n'bottle>1', # [web]\n]\n{'a.' * 400_000}a = 1",
+            "main.py": "import bottle",
+        },
         [f".: test -d .venv || {PIP} . || {PIP} -- 'bottle>1'", ".: python3 main.py"],
     ),
     "front and back": (

@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 def listed(values: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     """One text or path counts as a list of one, and not as its letters."""
-    return tuple(map(os.fspath, [values] if isinstance(values, str | os.PathLike) else values))
+    each = [values] if isinstance(values, str | os.PathLike) else values
+    return tuple(os.fspath(value) for value in each)
 
 
 def paths(values: StrPath | Iterable[StrPath]) -> tuple[str, ...]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import tomllib
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +20,7 @@ _SIGNS = (
     *("index.html", "readme*", *PYTHON_ENTRIES, *NODE_ENTRIES, *LOCKS),
 )
 _SKIPPED = ("node_modules", ".?*", "venv", "site-packages", "tests", "test", "coverage", "target")
+_DEPENDENCIES = r"""(?m)^dependencies *= *\[(?:[\s,]|#.*|"[^"\n]*"|'[^'\n]*')*+\]"""
 _DEEPEST, _MOST_FOLDERS, _LARGEST_FILE = 4, 200, 1 << 20
 
 
@@ -52,13 +55,10 @@ class Manifests:
 
     def python_needs(self, folder: str) -> list[str]:
         """The dependencies in `pyproject.toml`."""
-        import tomllib
-
-        match _mapping(tomllib.loads, self.text(folder, "pyproject.toml")):
-            case {"project": {"dependencies": list(needs)}}:
-                plain = (need for need in needs if isinstance(need, str) and need.isprintable())
-                return [need[:200] for need in plain][:100]
-        return []
+        # Only that list is parsed, as `tomllib` is quadratic in the parts of a dotted key.
+        listed = re.search(_DEPENDENCIES, self.text(folder, "pyproject.toml"))
+        needs = _mapping(tomllib.loads, listed[0] if listed else "").get("dependencies", [])
+        return [need[:200] for need in needs[:100] if need.isprintable()]
 
 
 def parent(path: str) -> str:
