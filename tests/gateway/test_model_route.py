@@ -198,6 +198,19 @@ print(json.dumps(list(sys.modules)))
     assert {"asyncio", "aiohttp", "genai_prices", "ssl"}.isdisjoint(loaded)
 
 
+def test_warming_up_loads_the_server_and_the_prices():
+    script = """
+import sys, threading
+from fairtrial.gateway import Gateway
+from fairtrial.model import Options, Usage
+Gateway(Options(), {}, Usage()).warm_up()
+while loading := [t for t in threading.enumerate() if t.name.startswith("load-")]:
+    loading[0].join()
+assert {"aiohttp", "genai_prices.data"} <= set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_the_requests_in_memory_are_limited(ticket, model, monkeypatch, keep):
     monkeypatch.setattr("fairtrial.gateway.visit.LARGEST_BODY", 1000)
     large = {"stream": True, "messages": ["x" * 900]}

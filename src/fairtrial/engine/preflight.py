@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from shlex import quote
 from typing import TypeVar
@@ -36,24 +36,24 @@ def problems_of(shop: Workshop, trials: Sequence[Trial], *, agents: bool = True)
     problems = problems_of_starts(shop, trials, agents=agents)
     parts = [part for task in tasks for part in (*task.graders, *task.after)]
     models: list[tuple[str, str]] = []
-    calls_models = False
+    has_a_cli = False
     if agents:
         for entrant in _distinct(trial.entrant for trial in trials):
             needs = _needs(shop, entrant.agent)
             models += needs.models
-            calls_models |= bool(needs.models or (needs.providers and needs.programs))
+            has_a_cli |= bool(needs.providers and needs.programs)
             for problem in (*needs.problems, *_missing(shop, needs)):
                 problems.append(replace(problem, message=f"{entrant.name}: {problem.message}"))
     for part in (parts := list(_distinct(parts))):
         problems += part.build().problems(shop.environ)
-    of_judges = _models_in(shop, [part.settings for part in parts])
-    problems += shop.gateway.problems(chain(models, of_judges))
+    models += _models_in(shop, [part.settings for part in parts])
+    problems += shop.gateway.problems(models)
     problems += (
         Problem(f"--pass-env names {name}, which is not set", fix="Set it, or drop the flag.")
         for name in shop.options.pass_env
         if name not in shop.environ
     )
-    if calls_models and not problems:
+    if (models or has_a_cli) and not problems:
         shop.gateway.warm_up()
     if agents and not problems and shop.sandbox.seals:
         unlike = {to_json((t.entrant, t.task.access)): t for t in trials}
