@@ -141,6 +141,18 @@ def test_resume_finds_a_typed_login_in_the_suite_or_says_what_it_needs(fairtrial
     assert fairtrial.files_holding("k3y-of-") == ["suite.yaml"]
 
 
+def test_typed_logins_through_bench(fairtrial):
+    with ScriptedModel() as model:
+        url = model.base_url().replace("//", "//me:k3y-of-address-0123@")
+        ask = """curl -sS $OPENAI_BASE_URL/chat/completions -H "api-key: $OPENAI_API_KEY" -d {}"""
+        line = f"echo 'x-api-key: k3y-of-line-0123' | tee sent; {ask}"
+        fairtrial.bench({"a": {"command": line, "base_url": url}}, {"any": "true"})
+        done = fairtrial("bench", "run", "task", "--json")
+    assert model.requests
+    assert fairtrial("regrade", "latest", "--json").trial["status"] == "passed"
+    assert_no_leak(fairtrial, done, ["task/a-workspace/bench.toml"])
+
+
 def test_a_login_that_a_task_is_about_is_left_in_the_work(fairtrial):
     header = "Authorization: Bearer fixture-0123"
     fairtrial.bench({"a": f"echo '{header}' | tee sent"}, {"sent": f"grep -x '{header}' sent"})
