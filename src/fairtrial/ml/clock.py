@@ -16,7 +16,8 @@ SHORTEST_TURN = 5.0
 
 _SECONDS_TO_CLOSE = 3.0
 _SECONDS_FOR_A_REPORT = 1.0
-"""Both with a core to spare."""
+_WORKING_SHARE = 0.7
+"""Of those seconds, what is work and so takes longer on a busy machine. The rest is margin."""
 _MARGIN = 1.15
 _GAUGE_SECONDS = 0.1
 
@@ -48,7 +49,7 @@ class Clock:
             began, worked = time.monotonic(), time.thread_time()
             while time.thread_time() - worked < _GAUGE_SECONDS:
                 pass
-            self._slowness = (time.monotonic() - began) / _GAUGE_SECONDS
+            self._slowness = max(1, _WORKING_SHARE * (time.monotonic() - began) / _GAUGE_SECONDS)
 
     def test_seconds(self, members: Iterable[Iteration]) -> float:
         """What to keep for these to predict the test split."""

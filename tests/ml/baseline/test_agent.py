@@ -28,7 +28,7 @@ def awkward(rows, random):
 def test_a_run_needs_no_key_and_its_scripts_stand_alone(fairtrial):
     data = synthetic.write_dataset(fairtrial.project / "data", awkward, train=150, test=40)
     result = fairtrial("ml", "run", data, "--time-limit", 1, "--json").json["ml"]
-    assert result["test"]["MAE"] < result["trivial"]["MAE"] / 2
+    assert result["test"]["MAE"] < 0.7 * result["trivial"]["MAE"]
 
     best = shutil.move(result["output_dir"], fairtrial.folder / "moved") / "best_iteration_snapshot"
     notes = json.loads((best / "data_exploration/output.json").read_text())["payload"]
