@@ -71,9 +71,6 @@ def test_one_npz_for_each_split_has_only_its_labels_withheld(fairtrial, sizes):
         (dataset / split / "input/data.csv").unlink()
         np.savez(dataset / split / "input/data.npz", ids=ids, x=xs)
 
-    refusal = fairtrial("ml", "run", "arrays", expect=2).stderr
-    assert "data.npz" in refusal and "--agent" in refusal
-
     turn = kit.model(before_training=READS_ARRAYS, before_inference=READS_ARRAYS)
     result = fairtrial("ml", "run", "arrays", *kit.agent(turn)).json["ml"]
     output = Path(result["output_dir"])

@@ -10,7 +10,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from fairtrial.ml.metrics import METRICS, Array, Predictions
@@ -43,11 +45,14 @@ def draw(report: IterationReport, folder: Path) -> list[Figure]:
         matplotlib.rcdefaults()  # not the user's own style, which may need LaTeX
         matplotlib.rcParams.update(_STYLE)
         for name, plot in _plots(report):
-            canvas = Canvas((3.2, 2.35), layout="constrained")
+            canvas = Canvas((3.2, 2.35), dpi=260)
+            FigureCanvasAgg(canvas)
             figures.append(
                 Figure(f"iteration_{report.iteration}_{name}.png", plot(canvas.subplots()))
             )
-            canvas.savefig(folder / figures[-1].file, dpi=260, pil_kwargs={"compress_level": 3})
+            # A figure that has a layout engine is drawn twice when it is saved.
+            TightLayoutEngine(pad=0.5).execute(canvas)
+            canvas.savefig(folder / figures[-1].file, pil_kwargs={"compress_level": 3})
     return figures
 
 
