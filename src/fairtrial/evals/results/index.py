@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from math import sqrt
 from typing import Any
 
@@ -33,6 +34,7 @@ _PATHS = {
     "transcript_path": "transcript.json",
     "file_changes_path": "outputs/file_changes.diff",
 }
+_SUMMED_UP = ("test_id", "target", "execution_status", "token_usage", "duration_ms")
 _FROM_THE_TASK = ("test_id", "suite", "eval_path", "category", "conversation_id")
 
 
@@ -40,11 +42,12 @@ def write_results(run: Run, facts: Facts, outcomes: Sequence[Outcome]) -> list[R
     """4.42.4's `index.jsonl` and `benchmark.json` are written too, for scripts that read them."""
     os.makedirs(os.path.join(facts.output, ".internal"), exist_ok=True)
     samples = Samples(run)
-    rows = [_moved(row, facts) for row in facts.kept]
-    rows += (_row(samples, each, facts) for each in outcomes if each.records)
-    index = bytearray()  # Row by row, as each copy of the whole is megabytes in a large run.
-    for row in rows:
+    kept = (_moved(row, facts) for row in facts.kept)
+    fresh = (_row(samples, each, facts) for each in outcomes if each.records)
+    index, rows = bytearray(), []
+    for row in chain(kept, fresh):  # One at a time: whole rows are 20 MB for 10,000 tests.
         index += f"{run.redact(to_json(row).decode())}\n".encode()
+        rows.append({key: row[key] for key in _SUMMED_UP if key in row})
     summary = run.redact(to_json(_summary(run, facts, rows)).decode())
     for name in (INDEX, "index.jsonl"):
         write_atomically(os.path.join(facts.output, name), index)
