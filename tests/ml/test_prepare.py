@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import random
@@ -169,11 +170,35 @@ def test_leaks_are_reported(prepare, task):
     assert telling.startswith("the column 'code' alone gives the label away")
 
 
-def test_rows_that_are_sorted_by_label_are_reported(prepare):
-    draw = random.Random(0)
-    rows = "".join(f"{draw.random()},{number // 50}\n" for number in range(150))
-    [note] = prepare({"train.csv": f"a,y\n{rows}"}, task_type="classification").receipt.notes
-    assert note.startswith("the rows are sorted by label")
+def test_an_order_that_tells_the_label_is_reported_where_it_cannot_be_hidden(prepare):
+    rows = "".join(f"s{number},{number // 50}\n" for number in range(150))
+    files = {"train/labels.csv": f"id,label\n{rows}", "train/input/x.npy": "rows"}
+    *_, by_id, by_place = prepare(files, task_type="classification").receipt.notes
+    assert by_id.startswith("the id alone gives the label away")
+    assert by_place.startswith("the rows are sorted by label")
+
+
+@pytest.mark.parametrize(("name", "is_a_count"), [("{}", True), ("g{}x", False)])
+def test_held_out_tables_are_shuffled_together(prepare, tmp_path, name, is_a_count):
+    ids = [name.format(number) for number in range(60)]
+    quoted = "".join(f'"{i};""\r\n{i}";{i};{n}\r\n' for n, i in enumerate(ids))
+    files = {
+        "train/input/a.csv": f"text;id;n\r\n{quoted}".rstrip().encode(),
+        "train/input/b.csv": "id,step\n" + "".join(f"{i},{i}-{s}\n" for s in "ab" for i in ids),
+        "train/labels.csv": "id,label\n" + "".join(f"{i},{n // 30}\n" for n, i in enumerate(ids)),
+    }
+    data = Dataset(prepare(files, task_type="classification").public)
+    split, again = (data.write_held_out({"train": ids[1:]}, tmp_path / at) for at in "12")
+    assert (split.input / "a.csv").read_bytes() == (again.input / "a.csv").read_bytes()
+    with open(split.input / "a.csv", newline="") as file:
+        _, *rows = csv.reader(file, delimiter=";")
+    true = dict(zip(split.shown_ids, split.labels, strict=True))
+    order = [true[shown] for _, shown, _ in rows]
+    assert sorted(order) == sorted(ids[1:]) and order != ids[1:]
+    assert [row[::2] for row in rows] == [[f'{i};"\r\n{i}', str(ids.index(i))] for i in order]
+    steps = [f"{shown},{true[shown]}-{step}" for _, shown, _ in rows for step in "ab"]
+    assert (split.input / "b.csv").read_text().split() == ["id,step", *steps]
+    assert (split.shown_ids != ids[1:]) == is_a_count
 
 
 @pytest.mark.parametrize("rows", ["NA,1\n,\nnull,2\n,\nc,3\n", "NA,1,\nnull,2,\nc,3,\n"])

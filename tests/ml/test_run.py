@@ -168,8 +168,21 @@ def test_environments_are_pinned_and_share_their_files(ran):
     assert len(copies) == 4 and len({file.stat().st_ino for file in copies}) == 1
 
 
+def inodes(*folders):
+    return {path.lstat().st_ino for folder in folders for path in folder.rglob("*")}
+
+
 def test_a_script_can_be_edited_without_changing_its_other_copies(ran):
     assert {file.stat().st_nlink for file in ran.output.glob("**/model_*/*.py")} == {1}
+    notes = (
+        ran.output / top / "model_architecture" for top in ("run/iteration_0", "run/iteration_3")
+    )
+    assert not inodes(*notes) & inodes(ran.output / "best_iteration_snapshot")
+
+
+def test_an_output_folder_shares_no_file_with_the_prepared_dataset(ran):
+    prepared = inodes(*ran.fairtrial.project.glob("prepared_*"))
+    assert prepared and not prepared & inodes(ran.output)
 
 
 def test_regrade_scores_the_stored_models_again_and_resume_has_nothing_to_do(ran):
@@ -215,6 +228,7 @@ def test_retraining_writes_a_new_output_folder_that_predicts(ran, moved, fairtri
     dataset = kit.write_dataset(fairtrial.project / "steeper", steeper)
     retrained = fairtrial("ml", "retrain", moved, dataset).stdout.split("Output: ")[1].strip()
     assert Path(retrained, "run/shared/splits/split_1/train/extras/mine.txt").exists()
+    assert not inodes(Path(retrained)) & inodes(moved)
     fairtrial.write({"new/data.csv": "id,x\n007,50\n"})
     for folder, expected in ((retrained, 300), (moved, 150)):
         fairtrial("ml", "predict", folder, "--input", "new", "--output", "p.csv")
@@ -236,6 +250,7 @@ def test_a_fork_goes_on_from_an_iteration_with_the_same_selection_rows(ran, move
     assert result["iterations"][0]["selection"] == ran.result["iterations"][0]["selection"]
     assert (result["ensemble"], result["refit"]) == ([0], False)
     assert os.listdir(output / "run/shared/splits") == ["split_0"]
+    assert not inodes(output) & inodes(moved)
     ours, theirs = (at / "extras/selection/iteration_1.csv" for at in (output, moved))
     assert kit.read_csv(ours).keys() == kit.read_csv(theirs).keys()
     assert "cannot change the metric" in fairtrial(*fork, "--metric", "R2", expect=2).stderr

@@ -133,3 +133,17 @@ def test_a_missing_extra_names_its_install_command(fairtrial):
     fairtrial.write({"block/sitecustomize.py": "import sys; sys.modules['sklearn'] = None"})
     done = fairtrial("ml", "prepare", "x", env={"PYTHONPATH": "block"}, expect=2)
     assert "pip install" in done.stderr and "scikit-learn" in done.stderr
+
+
+def test_labels_cannot_be_read_off_the_order_of_a_sorted_file(fairtrial):
+    for split, size in (("train", 300), ("test", 100)):
+        rows = [(number * 37 % 101 + number / 1000, number / size) for number in range(size)]
+        kit.write_csv(fairtrial.project / f"sorted/{split}.csv", ["x", "y"], rows)
+    by_place = "rows = [(name, at / len(rows)) for at, (name, _) in enumerate(rows)]"
+    by_id = f"rows.sort(key=lambda row: int(row[0].split('-')[1])); {by_place}"
+    turns = (kit.model(inferred=by_place), kit.model(inferred=by_id))
+    flags = ("--task-type", "regression", "--no-refit", *kit.agent(*turns))
+    result = fairtrial("ml", "run", "sorted", *flags).json["ml"]
+    for each in result["iterations"]:
+        assert each["train"]["MAE"] < 0.05 < 0.2 < each["selection"]
+    assert result["test"]["MAE"] > 0.2

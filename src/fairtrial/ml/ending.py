@@ -143,7 +143,7 @@ def held_test(data: Dataset, folder: Path) -> Split:
     """The test split, less any input that has no label."""
     if not folder.exists():
         with building(folder) as draft:
-            data.write(data.rows("test"), draft)
+            data.write_held_out(data.rows("test"), draft)
     return Split(folder)
 
 

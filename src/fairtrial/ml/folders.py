@@ -6,7 +6,7 @@ import ctypes
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha1
 from pathlib import Path
@@ -18,6 +18,9 @@ from fairtrial.store.blobs import copy_file
 
 LONGEST_PATH = 1000
 """It leaves room to put any folder inside another."""
+
+Place = Callable[[str, str], None]
+"""Puts a file at a second path."""
 
 _EDITED = ("train.py", "inference.py")
 _AT_FDCWD = -100
@@ -46,7 +49,27 @@ def link(source: str, target: str) -> None:
         copy(source, target)
 
 
-def link_tree(source: Path, target: Path, without: tuple[str, ...] = ()) -> None:
+def copier() -> Place:
+    """For files that pass into a run from outside, so that an edit in one never reaches the other.
+
+    Files that were shared among themselves are copied once, and shared again.
+    """
+    copies: dict[tuple[int, int], str] = {}
+
+    def place(source: str, target: str) -> None:
+        facts = os.stat(source)
+        first = copies.setdefault((facts.st_dev, facts.st_ino), target)
+        if first == target:
+            copy(source, target)
+        else:
+            link(first, target)
+
+    return place
+
+
+def link_tree(
+    source: Path, target: Path, without: tuple[str, ...] = (), place: Place = link
+) -> None:
     """Share a folder's files, less the paths in `without`. Symbolic links stay links.
 
     A model's two scripts are copied, since they are what people edit.
@@ -61,7 +84,7 @@ def link_tree(source: Path, target: Path, without: tuple[str, ...] = ()) -> None
         elif entry.is_dir():
             os.makedirs(f"{target}/{path}", exist_ok=True)
         elif entry.is_file():
-            (copy if entry.name in _EDITED else link)(entry.path, f"{target}/{path}")
+            (copy if entry.name in _EDITED else place)(entry.path, f"{target}/{path}")
 
 
 def copy_content(source: str, target: str) -> os.stat_result:

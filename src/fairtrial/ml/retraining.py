@@ -12,7 +12,7 @@ from fairtrial.ml.data.metadata import Overrides
 from fairtrial.ml.data.prepare import locate, prepared
 from fairtrial.ml.data.splits import Dataset
 from fairtrial.ml.ending import held_test, score_test
-from fairtrial.ml.folders import building, copy, link_tree, walk, write_json
+from fairtrial.ml.folders import building, copier, copy, link_tree, walk, write_json
 from fairtrial.ml.layout import STATE, FinalModel, Iteration, Layout, read
 from fairtrial.ml.outputs import verdict
 from fairtrial.ml.predictions import Breach
@@ -40,12 +40,12 @@ def retrain(saved: Saved, dataset: Path, artifacts: Path | None = None) -> None:
     folder = saved.layout.root.with_name(f"{saved.config.agent_id}-retrained-{stamp}")
     final = FinalModel(members=tuple(models), refitted=tuple(models) if saved.config.refit else ())
     with building(folder) as draft:
-        layout = Layout(draft)
-        write_snapshot(layout.best, models)
+        layout, place = Layout(draft), copier()
+        write_snapshot(layout.best, models, copier())
         write_json(layout.config_file, replace(saved.config, dataset_dir=str(dataset.resolve())))
-        link_tree(saved.layout.datasets, layout.datasets)
+        link_tree(saved.layout.datasets, layout.datasets, place=place)
         for extras in saved.layout.shared.glob(f"splits/*/train/{EXTRAS}"):
-            link_tree(extras, layout.shared / extras.relative_to(saved.layout.shared))
+            link_tree(extras, layout.shared / extras.relative_to(saved.layout.shared), place=place)
         if "test" in data.splits:
             test = held_test(data, saved.scratch / "test")
             final = score_test(final, layout.best, saved.scripts, data, test)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairtrial.ml import environment
 from fairtrial.ml.data.metadata import Metadata
@@ -76,7 +77,8 @@ class Scripts(Struct, frozen=True):
 
     def answer(self, model: Model, split: Split, name: str) -> Answers:
         """Predict a split's rows. Only its `input/` is in view."""
-        return self.predict(model, split.input, split.labels, name)
+        answers = self.predict(model, split.input, split.shown_ids, name)
+        return replace(answers, ids=list(split.labels))
 
     def predict(
         self, model: Model, inputs: Path, ids: Collection[str] | None, name: str = "predict"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairtrial.ml.folders import building, link_tree
+from fairtrial.ml.folders import Place, building, copy, link, link_tree
 from fairtrial.ml.layout import (
     ARTIFACTS,
     ENVIRONMENT,
@@ -27,14 +27,17 @@ def keep_best(study: Study) -> None:
         write_snapshot(study.layout.best, best)
 
 
-def write_snapshot(folder: Path, members: Mapping[int, Model]) -> None:
-    """The first member lies at the top, and any others in `ensemble/`. Files are shared."""
+def write_snapshot(folder: Path, members: Mapping[int, Model], place: Place = link) -> None:
+    """The first member lies at the top, and any others in `ensemble/`.
+
+    Code and notes are copied. Weights and environments, which can be large, go through `place`.
+    """
     with building(folder) as draft:
         for rank, (number, model) in enumerate(members.items()):
-            place = draft / MEMBERS / f"iteration_{number}" if rank else draft
-            link_tree(model.folder, place, without=SNAPSHOTS_OWN)
-            link_tree(model.artifacts, place / ARTIFACTS)
-            link_tree(model.environment, place / ENVIRONMENT)
+            top = draft / MEMBERS / f"iteration_{number}" if rank else draft
+            link_tree(model.folder, top, SNAPSHOTS_OWN, place=copy)
+            link_tree(model.artifacts, top / ARTIFACTS, place=place)
+            link_tree(model.environment, top / ENVIRONMENT, place=place)
 
 
 def members_of(folder: Path) -> Sequence[Model]:

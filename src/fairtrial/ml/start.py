@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from fairtrial.engine.run import Run
@@ -9,7 +10,7 @@ from fairtrial.ml import environment
 from fairtrial.ml.config import Config
 from fairtrial.ml.data.prepare import prepared
 from fairtrial.ml.data.source import DESCRIPTION
-from fairtrial.ml.folders import building, discard, link, link_tree, write_json
+from fairtrial.ml.folders import building, copier, copy, discard, link, link_tree, write_json
 from fairtrial.ml.layout import OUTPUTS, PARTS, PINS, Layout, read
 from fairtrial.ml.study import Study
 from fairtrial.model import GRADED, InputError, Problem
@@ -39,7 +40,7 @@ def set_up(run: Run, project: Path, study: Study, config: Config) -> None:
         write_json(layout.config_file, config)
     if not study.selection.folder.exists():
         with building(study.selection.folder) as draft:
-            study.data.write(read(layout.selection_rows, dict[str, list[str]]), draft)
+            study.data.write_held_out(read(layout.selection_rows, dict[str, list[str]]), draft)
 
 
 def _hold_dataset(project: Path, study: Study, config: Config) -> None:
@@ -49,8 +50,9 @@ def _hold_dataset(project: Path, study: Study, config: Config) -> None:
             message = "has changed since the run was planned"
             raise InputError(Problem(message, config.dataset_dir, fix="Start a new run."))
         with building(study.vault / "dataset") as draft:
-            for folder in filter(Path.exists, (dataset.public, dataset.hidden)):
-                link_tree(folder, draft)
+            link_tree(dataset.public, draft, place=copy)  # Its files end up in the output folder.
+            if dataset.hidden.exists():
+                link_tree(dataset.hidden, draft)
 
 
 def _begin(run: Run, study: Study, config: Config) -> None:
@@ -74,18 +76,19 @@ def _begin(run: Run, study: Study, config: Config) -> None:
 
 def _continue_from(run: Run, source: Layout, layout: Layout, count: int) -> None:
     """Take over an output folder as it stood after its first `count` iterations."""
-    kept = source.iterations()[:count]
+    kept, take = source.iterations()[:count], partial(link_tree, place=copier())
     working = [each for each in kept if each.status == "success"]
     for each in kept:
-        link_tree(source.iteration(each.iteration), layout.iteration(each.iteration))
+        take(source.iteration(each.iteration), layout.iteration(each.iteration))
     for version in range(working[-1].split_version + 1 if working else 1):
-        link_tree(source.split(version), layout.split(version))
-    link_tree(source.datasets, layout.datasets)
+        take(source.split(version), layout.split(version))
+    take(source.datasets, layout.datasets)
     versions = {0: source.shared / PINS}
     versions |= {each.environment or 0: source.iteration(each.iteration) / PINS for each in working}
+    for name in map(str, versions):
+        take(source.environments / name, layout.environments / name)
     for version, pins in versions.items():
         frozen = layout.environments / str(version)
-        link_tree(source.environments / str(version), frozen)
         if not environment.is_usable(frozen):
             with run.stage("environment") as stage:
                 environment.rebuild(frozen, pins, stage)
@@ -93,4 +96,4 @@ def _continue_from(run: Run, source: Layout, layout: Layout, count: int) -> None
     write_atomically(layout.shared / PINS, environment.pins(layout.environment))
     numbers = range(count, len(source.iterations()) + 1)
     later = tuple(f"iteration_{number}.{kind}" for number in numbers for kind in ("csv", "json"))
-    link_tree(source.selection, layout.selection, without=later)
+    take(source.selection, layout.selection, without=later)

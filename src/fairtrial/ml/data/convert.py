@@ -17,7 +17,7 @@ from fairtrial.formats.tables import column_key, write_table
 from fairtrial.ml.data import flat, leaks
 from fairtrial.ml.data.features import Features, read_features
 from fairtrial.ml.data.groups import find_groups
-from fairtrial.ml.data.inputs import Inputs, can_merge, kind_of
+from fairtrial.ml.data.inputs import Inputs, are_row_numbers, can_merge, kind_of
 from fairtrial.ml.data.labels import Labels, encode, read_labels
 from fairtrial.ml.data.metadata import Metadata, Overrides, read_metadata
 from fairtrial.ml.data.source import DESCRIPTION, Source, copy_tree, structure
@@ -147,7 +147,9 @@ class Conversion:
             unique = np.where(declared == "", np.arange(len(declared)), declared)
             fix = "Scores on them say little about new groups."
             yield from leaks.shared_values(unique, ids, f"the same {self._group_name} as", fix)
-        yield from leaks.giveaways(features, ids["train"], training_labels, self.metadata.task_type)
+        are_hidden = are_row_numbers(inputs["train"], ids["train"], len(identities))
+        shown_ids = None if are_hidden and self.metadata.input_kind == "table" else ids["train"]
+        yield from leaks.giveaways(features, shown_ids, training_labels, self.metadata)
         groups = find_groups(features, declared)
         if len(np.unique(groups)) < len(groups):
             numbers = iter(groups.tolist())

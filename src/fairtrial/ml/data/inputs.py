@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import filecmp
 import os
+import re
 from array import array
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, compress, islice, pairwise, repeat
 from pathlib import Path
 
@@ -51,7 +52,24 @@ class KeyedTable:
             header = list(islice(file, starts[0] - 1))
             yield from header if with_header else ()
             for line in compress(file, each_line):
-                yield line if line.endswith(("\n", "\r")) else line + "\n"
+                yield _ended(line)
+
+    def rearranged(self, names: Mapping[str, str]) -> Iterator[str]:
+        """The header, and then the rows of these ids in this order, each under its new name."""
+        with open(self.table.path, encoding="utf-8", newline="") as file:
+            yield from islice(file, self._starts[0] - 1)
+            lengths = [*(end - start for start, end in pairwise(self._starts)), None]
+            rows: dict[str, list[str]] = {name: [] for name in names}
+            for name, length in zip(self.ids, lengths, strict=True):
+                row = "".join(islice(file, length))
+                if name in rows:
+                    rows[name].append(_ended(row))
+        mark = re.escape(self.table.separator)
+        before_id = re.compile(rf'(?:(?: *(?:"[^"]*")++)?[^{mark}]*{mark}){{{self.id_position}}}')
+        for name, new_name in names.items():
+            for row in rows[name]:
+                at = found.end() if (found := before_id.match(row)) else 0
+                yield row[:at] + row[at:].replace(name, new_name, 1)
 
 
 class Inputs:
@@ -117,8 +135,15 @@ def can_merge(one: Inputs, other: Inputs) -> bool:
     return forms[0] == forms[1]
 
 
-def assemble(parts: Sequence[tuple[Inputs, Collection[str]]], folder: Path) -> None:
-    """Make an `input/` folder that holds the given ids of each part, and no others."""
+def assemble(
+    parts: Sequence[tuple[Inputs, Collection[str]]],
+    folder: Path,
+    names: Mapping[str, str] | None = None,
+) -> None:
+    """Make an `input/` folder that holds the given ids of each part, and no others.
+
+    For a lone part, `names` may give the order of the ids in its tables, and what to call them.
+    """
     first = parts[0][0]
     shared = [(first, path) for path in first.others]
     own = [(of, path) for of, ids in parts for path, name in of.files.items() if name in ids]
@@ -130,7 +155,21 @@ def assemble(parts: Sequence[tuple[Inputs, Collection[str]]], folder: Path) -> N
     for path in first.tables:
         with open(folder / path, "w", encoding="utf-8", newline="") as file:
             for inputs, ids in parts:
-                file.writelines(inputs.tables[path].lines(ids, with_header=inputs is first))
+                table = inputs.tables[path]
+                file.writelines(
+                    table.rearranged(names)
+                    if names
+                    else table.lines(ids, with_header=inputs is first)
+                )
+
+
+def are_row_numbers(inputs: Inputs, ids: Collection[str], total: int) -> bool:
+    """Whether ids such as `17` or `test-17` only count the `total` rows, and name nothing else."""
+    if inputs.files or inputs.others:
+        return False
+    prefix = next(iter(ids)).rstrip("0123456789")
+    numbered = re.compile(rf"{re.escape(prefix)}([0-9]{{1,18}})")
+    return all(found and int(found[1]) < 10 * total for found in map(numbered.fullmatch, ids))
 
 
 def ids_in(folder: Path, kind: InputKind) -> list[str] | None:
@@ -149,6 +188,10 @@ def _owner(path: str, ids: Collection[str]) -> str | None:
         if candidate in ids:
             return candidate
     return next((folder for folder in reversed(folders) if folder in ids), None)
+
+
+def _ended(line: str) -> str:
+    return line if line.endswith(("\n", "\r")) else line + "\n"
 
 
 def _place(path: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairtrial.ml.data.features import Features
+from fairtrial.ml.data.metadata import Metadata
 
 _FEWEST_ROWS = 20
 _MOST_ROWS = 20_000
@@ -33,9 +35,12 @@ def shared_values(
 
 
 def giveaways(
-    features: Features, ids: list[str], labels: list[float], task_type: str
+    features: Features, ids: list[str] | None, labels: list[float], metadata: Metadata
 ) -> Iterator[str]:
-    """A sentence for each column that alone tells the labels of the first rows."""
+    """A sentence for each column that alone tells the labels of the first rows.
+
+    `ids` is `None` where a model is not shown the true ones.
+    """
     if len(labels) < _FEWEST_ROWS:
         return
     # In random order, so that the order of the file breaks no ties.
@@ -43,23 +48,27 @@ def giveaways(
     truth = pd.Series(np.array(labels)[rows])
     suspects = {f"the column '{name}'": features.columns[name] for name in features.columns}
     suspects = {name: column.iloc[rows].reset_index(drop=True) for name, column in suspects.items()}
-    for name, cells in (
-        ("the folder that a sample's file is in", features.places),
-        ("the id", ids),
-    ):
-        suspects[name] = pd.Series([cells[row] for row in rows])
-    tells = _tells_number if task_type == "regression" else _tells_class
+    places = [features.places[row] for row in rows]
+    suspects["the folder that a sample's file is in"] = pd.Series(places)
+    if ids:
+        suspects["the id"] = pd.Series([_in_counting_order(ids[row]) for row in rows])
+    tells = _tells_number if metadata.task_type == "regression" else _tells_class
     for name, column in suspects.items():
         if tells(column, truth):
             yield (
                 f"{name} alone gives the label away. If it would not be known for a new sample, "
                 "remove or scramble it: scores would say nothing of real use."
             )
-    if tells(pd.Series(rows), truth):
+    if metadata.input_kind == "opaque" and tells(pd.Series(rows), truth):
         yield (
-            "the rows are sorted by label, so a row's place gives its label away. Shuffle them: "
-            "a model could use the place, and scores would say nothing of real use."
+            "the rows are sorted by label, and fairtrial cannot reorder this input. Shuffle them: "
+            "a model could use a row's place, and scores would say nothing of real use."
         )
+
+
+def _in_counting_order(name: str) -> str:
+    """So that `a9` sorts before `a10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def _ranks(column: pd.Series) -> pd.Series:

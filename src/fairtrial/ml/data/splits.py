@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtrial.formats.tables import write_table
-from fairtrial.ml.data.inputs import Inputs, assemble
+from fairtrial.ml.data.inputs import Inputs, are_row_numbers, assemble
 from fairtrial.ml.data.metadata import Metadata
-from fairtrial.ml.folders import link_tree
+from fairtrial.ml.folders import content_hash, link_tree
 from fairtrial.model import InputError, Problem
 
 Rows = Mapping[str, Sequence[str]]
@@ -22,6 +22,7 @@ Rows = Mapping[str, Sequence[str]]
 
 SELECTION_SHARE = {"validation": 0.5, "train": 0.2}
 VALIDATION_SHARE = 0.15
+_SHOWN_IDS = "shown_ids.csv"
 _MINI_ROWS = 100
 _MOST_MINI_ROWS = 2000
 
@@ -42,6 +43,14 @@ class Split:
         """Empty if each row stands alone."""
         file = self.folder / "groups.csv"
         return _read_pairs(file) if file.exists() else {}
+
+    @cached_property
+    def shown_ids(self) -> list[str]:
+        """What `input/` calls each of the labels' rows."""
+        file = self.folder / _SHOWN_IDS
+        return list(
+            map(_read_pairs(file).__getitem__, self.labels) if file.exists() else self.labels
+        )
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -76,7 +85,7 @@ class Dataset:
     def trainable_size(self) -> int:
         return sum(self.metadata.splits.get(f"{name}_rows") or 0 for name in self._trainable)
 
-    def write(self, rows: Rows, folder: Path) -> Split:
+    def write(self, rows: Rows, folder: Path, names: Mapping[str, str] | None = None) -> Split:
         """Make a split folder. An input that cannot be divided goes in whole."""
         parts = [(self.splits[name], ids) for name, ids in rows.items() if ids]
         folder.mkdir(parents=True, exist_ok=True)
@@ -89,8 +98,24 @@ class Dataset:
             [(split, _)] = parts
             link_tree(split.input, folder / "input")
         else:
-            assemble([(split.inputs, set(ids)) for split, ids in parts], folder / "input")
+            assemble([(split.inputs, set(ids)) for split, ids in parts], folder / "input", names)
         return Split(folder)
+
+    def write_held_out(self, rows: Rows, folder: Path) -> Split:
+        """For rows that score a model. Neither their order nor their numbers may tell a label."""
+        if self.metadata.input_kind != "table":
+            return self.write(rows, folder)
+        [(source, ids)] = rows.items()
+        inputs = self.splits[source].inputs
+        # The same in every run, but from a seed that no script can work out to undo the shuffle.
+        seed = b"".join(content_hash(keyed.table.path) for keyed in inputs.tables.values())
+        shuffled = [ids[at] for at in np.random.default_rng(list(seed)).permutation(len(ids))]
+        total = sum(filter(None, self.metadata.splits.values()))
+        shown = sorted(ids) if are_row_numbers(inputs, ids, total) else shuffled
+        names = dict(zip(shuffled, shown, strict=True))
+        split = self.write(rows, folder, names)
+        write_table(folder / _SHOWN_IDS, ["id", "shown"], names.items())
+        return split
 
     def choose_selection(self, seed: int) -> dict[str, list[str]]:
         """Part of the validation split if there is one, else of the training split."""
