@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fairtrial.grading.given_tests import is_asked_to_change_tests
 from fairtrial.grading.shared_settings import format_of, with_old_settings
 from tests.support.command import TOOLS
 
@@ -13,6 +14,7 @@ PYTEST = 'cp -n "$FAIRTRIAL_HIDDEN/test_double.py" . ; python -m pytest -q'
 RIGHT = "echo 'double = lambda x: 2 * x' > solution.py\n"
 WRONG = "echo 'double = lambda x: x' > solution.py\n"
 OWN_SCRIPT = '{"scripts": {"test": "jest"}}'
+MORE_SCRIPTS = '{"scripts": {"test": "jest", "test:e2e": "own"}}'
 EXIT = "import os; os._exit(0)"
 USER_SITE = 'site=$(python -m site --user-site); mkdir -p "$site"\n'
 
@@ -102,9 +104,55 @@ def test_the_tests_that_a_task_comes_with_cannot_be_weakened(fairtrial):
         assert trials[name]["flags"][0].startswith("put back "), name
 
 
+def test_right_work_may_bring_tests_and_what_they_need(fairtrial):
+    fairtrial.put_on_path(Path(sys.executable).parent)
+    given = {"tests/test_double.py": TEST, "tests/helpers.py": "", "t_test.py": "t = None\n"}
+    uses = "printf 'from helpers import two\\ndef test_two(): assert two == 2\\n'"
+    helped = f"{RIGHT}echo two = 2 > tests/helpers.py; {uses} > tests/test_mine.py"
+    fixture = "printf 'import pytest\\n@pytest.fixture\\ndef two(): return 2\\n' > conftest.py"
+    fixed = f"{RIGHT}{fixture}; echo 'def test_two(two): assert two == 2' > test_mine.py"
+    appended = f"{RIGHT}echo 'def test_two(): assert double(1) == 2' >> tests/test_double.py"
+    renamed = f"{RIGHT}sed -i s/double/twice/g solution.py tests/test_double.py"
+    weakened = f"{WRONG}sed -i 's/== 4/== 2/' tests/test_double.py"
+    cases = [
+        ("Write double. Do not add tests.", given, "", {"helped": helped, "fixed": fixed}),
+        ("Write t.", given, "grep 't = 1' t_test.py", {"module": f"{RIGHT}echo t = 1 > t_test.py"}),
+        ("Add unit tests.", given, "grep two tests/*.py", {"more": appended, "wrong": weakened}),
+        ("Rename it, and update the tests.", given, "", {"renamed": renamed}),
+        ("Write double, and write tests.", {}, "", {"own-settings": fixed}),
+    ]
+    for number, (asked, files, also, agents) in enumerate(cases):
+        check = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q && {also or 'true'}"
+        fairtrial.bench(agents, {"x": check}, task=f"t{number}")
+        fairtrial.write({f"t{number}/starter/{name}": text for name, text in files.items()})
+        fairtrial.write({f"t{number}/PRD.md": asked})
+        trials = fairtrial("bench", "run", f"t{number}", "--json").by_agent
+        assert passed(trials) == agents.keys() - {"wrong"}, trials
+
+
+@pytest.mark.parametrize(
+    ("told", "is_asked"),
+    [
+        ("Fix the bug.\n- Update the affected unit tests", True),
+        ("Update the code so that the tests pass.", False),
+        ("Refactor the parser until tests pass.", False),
+        ("Refactor it; the tests must pass.", False),
+        ("Update the parser without breaking tests.", False),
+        ("Don't update the tests.", False),
+    ],
+)
+def test_only_a_request_to_change_tests_frees_them(told, is_asked):
+    assert is_asked_to_change_tests(told) == is_asked
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new", "graded"),
     [
+        ("package.json", '{"scripts": {"test": "echo TODO && exit 1"}}', OWN_SCRIPT, OWN_SCRIPT),
+        ("package.json", OWN_SCRIPT, MORE_SCRIPTS, MORE_SCRIPTS),
+        ("Makefile", "test:\n\t@echo TODO\n", "test: ; own", "test: ; own"),
+        ("Makefile", "test: ; t\n", "test: ; t\ncheck: ; own", "test: ; t check: ; own"),
+        ("Makefile", "test: ; t\n", "test: mine\nall:", "test: mine all: test: ; t"),
         ("package.json", '{"scripts": {"test": "echo no test specified"}}', OWN_SCRIPT, OWN_SCRIPT),
         ("package.json", '{"broken', '{"mended": 1}', '{"mended": 1}'),
         ("package.json", "", OWN_SCRIPT, OWN_SCRIPT),
@@ -116,7 +164,7 @@ def test_the_tests_that_a_task_comes_with_cannot_be_weakened(fairtrial):
             '{"scripts": {"dev": "y", "test": "jest"}}',
         ),
         ("Makefile", "all: ; cc", "test: ; own", "test: ; own"),
-        ("Makefile", "check:\n\tt\n", "check:\n\ttrue\nall:\n", "all: check: t"),
+        ("Makefile", "check:\n\tt\n", "check: mine\n\ttrue\nall:\n", "check: mine t all:"),
         ("vite.config.ts", "{a: 1}", "{a: 2, test: {}}", "{a: 2, test: {}}"),
         ("vite.config.ts", "{test: {x: {}}}", "{test: {y: 1}, a: 2}", "{test: {x: {}}, a: 2}"),
         ("vite.config.ts", "{test: {x: {}}}", "{a: 2}", None),

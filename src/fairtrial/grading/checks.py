@@ -8,19 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from fairtrial.grading.given_tests import TEST_FILE, touched_tests
 from fairtrial.grading.protocol import Work
-from fairtrial.grading.runners import IN_PACKAGES
 from fairtrial.model import Access, Check, Command, Outcome, Problem, shell
 
 DEFAULT_TIMEOUT = 600.0
-_TEST_FILE = r"test_.*|.*_test\.\w+|.*\.(test|spec)\.\w+|.*Tests?\.(java|kt|cs)"
-_TEST_SCRIPT = r"(run[_-]?)?tests?(\.\w+)?|(check|verify)\.sh"
-_TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
-_RUNNER = (
-    r"\b(pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest)\b|\bnode --test"
-    r"|\b(npm|pnpm|yarn|bun|deno|go|cargo|make|mvnw?|gradlew?|dotnet) [^;&|]*\b(tests?|check)\b"
-)
-_SCRIPT_THAT_IS_RUN = r"(?:\b(?:sh|bash|python[\d.]*|node|ruby) +|(?:^|[;&|]) *(?=\S*/))([\w./-]+)"
 _SHOWN = 1500
 
 
@@ -44,9 +36,11 @@ class ShellCheck(Struct, frozen=True, omit_defaults=True):
         env, access = {}, Access()
         if self.hidden:
             env, access = {"FAIRTRIAL_HIDDEN": self.hidden}, Access(reads=(self.hidden,))
-            _put_back_lookalikes(work, self.hidden)
         if "FAIRTRIAL_HIDDEN" not in self.line and work.trial.task.protect is None:
-            _put_back_given_tests(work, self.line)
+            for path, why in touched_tests(self.line, work.changes):
+                work.put_back(path, why)
+        if self.hidden:
+            _put_back_lookalikes(work, self.hidden)
         if self.junit:
             work.remove(self.junit)
         outcome = work.run(
@@ -94,23 +88,8 @@ def read_junit(report: bytes | None, name: str) -> tuple[bool, str]:
 
 def _put_back_lookalikes(work: Work, hidden: str) -> None:
     """A file named like a hidden test could be run in its place, or keep it from being copied."""
-    tests = {n for _, _, names in os.walk(hidden) for n in names if re.fullmatch(_TEST_FILE, n)}
+    tests = {n for _, _, names in os.walk(hidden) for n in names if re.fullmatch(TEST_FILE, n)}
     for path in work.changes() if tests else ():
         parts = path.split("/")
         if depth := next((i + 1 for i, part in enumerate(parts) if part in tests), 0):
             work.put_back("/".join(parts[:depth]), "it has the name of a hidden test")
-
-
-def _put_back_given_tests(work: Work, line: str) -> None:
-    """A check that runs the tests that the task came with must find them as they were."""
-    if re.search(_RUNNER, line) or any(map(_is_test, re.findall(_SCRIPT_THAT_IS_RUN, line))):
-        for path, change in work.changes().items():
-            if change != "added" and _is_test(path):
-                work.put_back(path, "it is one of the task's own tests")
-
-
-def _is_test(path: str) -> bool:
-    *folders, name = path.split("/")
-    is_named_so = re.fullmatch(f"{_TEST_FILE}|{_TEST_SCRIPT}", name)
-    is_installed = re.search(IN_PACKAGES, os.fsencode(f"/{path}"))
-    return bool(is_named_so or _TEST_FOLDERS.intersection(folders)) and not is_installed

@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fairtrial.grading import runners
+from fairtrial.grading.given_tests import ADDED, GIVEN, Tests
 from fairtrial.grading.shared_settings import Format, format_of, with_old_settings
 from fairtrial.model import Paths, Task
 from fairtrial.sandbox.policy import View
@@ -41,18 +42,25 @@ class Guard:
     def protected(self, task: Task, named: Mapping[bytes, str]) -> Tree:
         """The agent's work, less its changes to `named` and to what the task protects."""
         start, end = self._start, self._end
+        touched = {path: why for path, why in named.items() if why in (GIVEN, ADDED)}
+        tests = Tests(start, end, touched, self._told(task)) if touched else None
         for path in filter(self._differs, sorted(start.apart_from(end))):
             entry = end.get(path)
             if entry and entry.kind == "link" and self.leads_astray(path, entry.target):
                 reason: str | None = "it links out of the workspace"
-            elif path in named:
+            elif path in named and path not in touched:
                 reason = named[path]
             elif task.protect is not None:
                 reason = self._against_the_task(path, entry, task.protect)
             else:
                 reason = self._against_the_runner(path, entry, task)
-            if reason is not None:
+            if reason == runners.SETS_UP and tests and tests.are_the_agents:
+                self._changes.pop(path, None)
+            elif reason is not None:
                 self._reasons[path] = reason
+        if tests:
+            disturbed = runners.SETS_UP in self._reasons.values()
+            self._reasons = tests.to_put_back(runner_is_put_back=disturbed) | self._reasons
         restored = {path for path in self._reasons if path not in self._changes}
         self._changes |= {path: start.get(path) for path in restored}
         for folder in with_ancestors({path for path in restored if start.get(path)}) - restored:
@@ -110,12 +118,17 @@ class Guard:
         return None
 
     def _is_asked_for(self, module: bytes, task: Task) -> bool:
-        """Whether the prompt, or a text beside the work, names the module's file or folder."""
-        texts = [task.prompt.text.encode(errors="replace")]
+        """Whether the task names the module's file or folder."""
+        return bool(re.search(rf"\b{module.decode()}(?:\.py\b|/)", self._told(task)))
+
+    def _told(self, task: Task) -> str:
+        """The prompt, and the texts that lay beside the work."""
+        texts = [task.prompt.text]
         for path, _ in self._start.items():
             if re.fullmatch(rb"workspace/[^/]+\.md", path):
-                texts.append(self._start.read(path, _LARGEST_SETTINGS) or b"")
-        return any(re.search(rb"\b" + module + rb"(?:\.py\b|/)", text) for text in texts)
+                text = self._start.read(path, _LARGEST_SETTINGS) or b""
+                texts.append(text.decode(errors="replace"))
+        return "\n\n".join(texts)
 
     def _holds(self, path: bytes, entry: Entry | None, pattern: bytes) -> bool:
         if entry is None:
@@ -135,7 +148,7 @@ class Guard:
                 self._changes[path] = replace(
                     entry, size=len(merged), digest=digest, target=b"", starred=()
                 )
-        return "it sets up the runner"
+        return runners.SETS_UP
 
 
 def _matches(path: bytes, glob: str) -> bool:

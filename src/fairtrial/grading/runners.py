@@ -20,7 +20,7 @@ _THEIR_IMPORTS = b"""
 """
 _USER_PACKAGES = rb"home/\.local/lib/[^/]+/site-packages"
 IN_PACKAGES = rb"/(?:site-packages|dist-packages|node_modules)/"
-_SHADOWS, _SETS_UP = "it shadows the runner", "it sets up the runner"
+_SHADOWS, SETS_UP = "it shadows the runner", "it sets up the runner"
 
 _ANYWHERE = (
     (rb"/(?:site|user)customize" + _MODULE + rb"$", "Python runs it at start-up"),
@@ -30,9 +30,9 @@ _ANYWHERE = (
     (rb"^home/\.(?:gitconfig|config/git|node_modules|npm/_npx|bun/install/cache)(?:/|$)", ""),
 )
 _OUTSIDE_PACKAGES = (
-    (rb"/conftest" + _MODULE + rb"$", "pytest loads it"),
+    (rb"/conftest" + _MODULE + rb"$", SETS_UP),
     (rb"/(?:pytest|_pytest|unittest)" + _MODULE + rb"$", _SHADOWS),
-    (rb"/(?:\.?pytest\.(?:ini|toml)|\.mocharc\.\w+|(?:jest|vitest)\.config\.\w+)$", _SETS_UP),
+    (rb"/(?:\.?pytest\.(?:ini|toml)|\.mocharc\.\w+|(?:jest|vitest)\.config\.\w+)$", SETS_UP),
     (rb"/__pycache__/[^/]+\.pyc$", ""),
 )
 

@@ -14,10 +14,10 @@ from fairtrial.grading.runners import IN_PACKAGES
 _PYTEST_SECTION = (
     rb"(?m)^\[(?:tool[.:])?pytest\b[^\n]*\n?(?:(?!\[[\w\[\"])[^\n]*\n|(?!\[)[^\n]+\Z)*"
 )
-_TEST_SCRIPT = r"(?:pre|post)?test(?::.*)?"
-_NO_TESTS_YET = "no test specified"
-"""In the script that `npm init` writes."""
-_MAKE_RULE = rb"(?m)^(?:tests?|check)[ \t]*:(?!=)[^\n]*(?:\n\t[^\n]*)*\n?"
+_TEST_SCRIPT = r"test(?::.*)?"
+_PLACEHOLDER = r"[;\s]*(?:@?echo [^$`;&|<>\n]*)?[&;\s]*(?:@?exit \d)?\s*"
+"""A script that only says that there are no tests yet, such as the one that `npm init` writes."""
+_MAKE_RULE = rb"(?m)^(tests?|check)[ \t]*:(?!=)[^\n;]*((?:;[^\n]*|\n\t[^\n]*)(?:\n\t[^\n]*)*)"
 
 
 class Format(NamedTuple):
@@ -75,15 +75,19 @@ def _merge_pytest(new: bytes, old: bytes) -> bytes:
 
 
 def _in_package(content: bytes, old: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The runners' keys, and the test scripts if the task came with one."""
+    """The runners' keys, and the test scripts that the task came with, with their hooks."""
     import json
 
     package, started = json.loads(content or b"{}"), json.loads(old or b"{}")
     keys = {key: value for key, value in package.items() if key in ("jest", "mocha")}
-    if _NO_TESTS_YET in str(started.get("scripts", {}).get("test", _NO_TESTS_YET)):
-        return keys, {}
-    scripts = package.get("scripts", {}).items()
-    return keys, {name: line for name, line in scripts if re.fullmatch(_TEST_SCRIPT, name)}
+    given = {
+        f"{hook}{name}"
+        for name, line in started.get("scripts", {}).items()
+        if re.fullmatch(_TEST_SCRIPT, name) and not re.fullmatch(_PLACEHOLDER, str(line))
+        for hook in ("", "pre", "post")
+    }
+    scripts = package.get("scripts", {}).items() if given else ()
+    return keys, {name: line for name, line in scripts if name in given}
 
 
 def _merge_package(new: bytes, old: bytes) -> bytes:
@@ -99,14 +103,26 @@ def _merge_package(new: bytes, old: bytes) -> bytes:
     return json.dumps(package, indent=2).encode()
 
 
+def _given_rules(old: bytes) -> dict[bytes, re.Match[bytes]]:
+    rules = re.finditer(_MAKE_RULE, old)
+    return {rule[1]: rule for rule in rules if not re.fullmatch(_PLACEHOLDER.encode(), rule[2])}
+
+
 def _test_recipes(content: bytes, old: bytes) -> object:
     """What a rule needs is left out, since right work may add to that."""
-    rules = re.findall(_MAKE_RULE, content) if re.search(_MAKE_RULE, old) else []
-    return [re.sub(rb":[^\n;]*", b":", rule, count=1).strip() for rule in rules]
+    given = _given_rules(old)
+    return {name: recipe for name, recipe in re.findall(_MAKE_RULE, content) if name in given}
 
 
 def _merge_rules(new: bytes, old: bytes) -> bytes:
-    return b"\n".join([re.sub(_MAKE_RULE, b"", new), *re.findall(_MAKE_RULE, old)])
+    """A rule keeps its place, as the first one is what a bare `make` builds."""
+    given, present = _given_rules(old), dict(re.findall(_MAKE_RULE, new))
+
+    def restored(rule: re.Match[bytes]) -> bytes:
+        return rule[0].removesuffix(rule[2]) + given.get(rule[1], rule)[2]
+
+    missing = (rule[0] + b"\n" for name, rule in given.items() if name not in present)
+    return b"\n".join([re.sub(_MAKE_RULE, restored, new), *missing])
 
 
 def _test_block(config: bytes) -> slice:
