@@ -118,6 +118,14 @@ def test_a_log_scale_is_given_up_if_the_final_rows_hold_a_zero():
     assert model.predict(table)["prediction"].tolist() == pytest.approx(range(100), abs=0.1)
 
 
+@pytest.mark.parametrize("view", ["all", "derived"])
+def test_a_view_copes_if_the_final_rows_lack_its_features(view):
+    table, labels = pd.DataFrame({"shop": list("ab") * 20}), pd.Series([0.0, 1.0] * 20)
+    model = Ensemble(Task("MAE"), column_kinds(table), [Member(1, KERNEL | {"view": view})])
+    list(model.fit(table, labels, groups=np.arange(40)))
+    assert model.predict(table)["prediction"].tolist() == pytest.approx(labels.tolist(), abs=0.1)
+
+
 def test_a_rare_class_is_named_sooner_for_f1_only(tmp_path):
     synthetic.write_dataset(tmp_path, synthetic.rare, train=1500, test=1)
     _, problem = problem_of(tmp_path, Task("F1", (0, 1)))

@@ -13,10 +13,11 @@ import pandas as pd
 from scipy import sparse
 
 from .encoders.blocks import Array, Block, Encoder, strings
+from .encoders.dates import Dates, are_dates
 from .encoders.images import Images
 from .encoders.pairs import Pair
 from .encoders.sequences import AMINO_ACIDS, NUCLEOTIDES, Sequence
-from .encoders.tables import Category, Dates, Numbers, Text, as_numbers, with_thousands
+from .encoders.tables import Category, Numbers, Text, as_numbers, with_thousands
 from .files import Unreadable, listed
 
 ALPHABETS = {"nucleotides": NUCLEOTIDES, "protein": AMINO_ACIDS}
@@ -50,6 +51,9 @@ def column_kinds(table: pd.DataFrame, ignored: Collection[str] = ()) -> dict[str
     """What each column holds. Those that never vary are left out."""
     numbers = table.select_dtypes("number")
     kinds = dict.fromkeys(numbers.columns[numbers.nunique(dropna=False) > 1], "number")
+    for name in numbers.columns[(numbers.min() > 19e6) & (numbers.max() < 21e6)]:
+        if name in kinds and are_dates(strings(numbers[name].dropna().iloc[:5000])):  # 20200304
+            kinds[name] = "date"
     for name in table.columns.difference(numbers.columns, sort=False):
         if table[name].nunique(dropna=False) > 1 and any(strings(table[name].dropna())):
             kinds[name] = _kind(table[name].dropna().iloc[:5000])
@@ -68,6 +72,8 @@ def _kind(column: pd.Series) -> str:
     if isinstance(column.iloc[0], Path):
         return "image"
     cells = sorted(set(strings(column)) - {""}) or [""]
+    if are_dates(cells):
+        return "date"
     distinct = pd.DataFrame({"cells": cells})
     are_numbers = np.isfinite(as_numbers(distinct, with_thousands(distinct))).sum()
     if are_numbers >= max(0.8 * len(cells), 1) or len(cells) - are_numbers <= 2 < are_numbers:
@@ -78,13 +84,11 @@ def _kind(column: pd.Series) -> str:
 
     letters = "".join(cell[:200] for cell in cells).upper()
     is_long = np.median([len(cell) for cell in cells]) >= 6
-    if mostly(r"\d{4}-\d\d-\d\d([T ].*)?"):
-        return "date"
-    if is_long and mostly(r"[A-Za-z*.\n-]+"):
-        if sum(map(letters.count, "ACGTUN-.\n")) > 0.95 * len(letters):
+    if is_long and mostly(r"[A-Za-z*.\s-]+"):
+        if sum(map(letters.count, "ACGTUN-.\n ")) > 0.95 * len(letters):
             return "nucleotides"
         # Words are rich in O and U, which are not among the twenty amino acids.
-        if len(cells) > 10 and sum(map(letters.count, "BJOUZ")) < 0.01 * len(letters):
+        if len(cells) > 10 and sum(map(letters.count, "BJOUZ ")) < 0.01 * len(letters):
             return "protein"
     words = np.mean([cell.count(" ") + 1 for cell in cells])
     repeats = len(cells) <= len(column) / 2 and words < 4
@@ -95,7 +99,11 @@ class Features:
     def __init__(self, table: pd.DataFrame, kinds: dict[str, str]) -> None:
         self.kinds = kinds
         table = self._columns(table).iloc[:ROWS_TO_LEARN_FROM]
-        self.encoders = list(_encoders(table, kinds))
+        # The kinds were found on other rows, so a column may be empty in these.
+        filled = {n: k for n, k in kinds.items() if k == "number" or any(strings(table[n]))}
+        if not filled:
+            raise Unreadable("the input: its training rows are empty")
+        self.encoders = list(_encoders(table, filled))
         blocks = self._blocks(table.iloc[:BATCH])
         self.scales = [None if block.part == "sparse" else _scale(block) for block in blocks]
         self.summary = [(block.name, block.part, block.values.shape[1]) for block in blocks]

@@ -41,14 +41,17 @@ def read_split(split: Path, text: Collection[str] = ()) -> tuple[pd.DataFrame, p
     return table.loc[labels.index], labels
 
 
-def read_groups(splits: list[Path], ids: pd.Index) -> Array:
-    """A number for each row's group, from `groups.csv`. A row that is in none is its own."""
-    groups = pd.Series("row " + ids, ids)
-    for path in (split / "groups.csv" for split in splits):
+def read_groups(splits: list[Path]) -> Array:
+    """A number for each labelled row's group, from `groups.csv`. A row in none is its own."""
+    parts = []
+    for split in splits:  # one by one, since two splits may use the same ids
+        ids, path = _read_labels(split).index, split / "groups.csv"
+        groups = pd.Series(f"{split.name} row " + ids, ids)
         if path.exists():
             named = pd.read_csv(path, dtype=str, keep_default_na=False).set_index("id")["group"]
             groups.update("group " + named)
-    return pd.factorize(groups)[0]
+        parts.append(groups)
+    return pd.factorize(pd.concat(parts))[0]
 
 
 def naming_in(split: Path) -> str:
@@ -113,7 +116,9 @@ def _read_table(file: IO[str], text: list[str]) -> pd.DataFrame:
     # Read apart, so that an id such as NA is not taken for a gap.
     ids = read(usecols=[key], dtype=str, keep_default_na=False)[key].str.strip()
     table = read(dtype={name: str for name in header if name == key or name.strip() in text})
-    table = table.drop(columns=key).rename(columns=str.strip).set_axis(ids)
+    # A first column with no name is the row number that pandas and R write.
+    table = table.drop(columns=[key, "Unnamed: 0"], errors="ignore")
+    table = table.rename(columns=str.strip).set_axis(ids)
     return table[table.index != ""]
 
 

@@ -86,4 +86,4 @@ def _labelled_rows(data: Path) -> tuple[pd.DataFrame, pd.Series, Array]:
     table: pd.DataFrame = pd.concat(tables)
     if len(table) < FOLDS:
         raise Unreadable(f"labels.csv: it leaves {len(table)} rows, too few to cross-validate")
-    return table, pd.concat(labels), read_groups(folders, table.index)
+    return table, pd.concat(labels), read_groups(folders)

@@ -32,7 +32,9 @@ class View:
 
     def fit_transform(self, features: Matrices, targets: Array, groups: Array) -> Any:
         """`targets` are centred: a vector, or a column for each class."""
-        family, parts = self.settings["family"], VIEWS[self.settings["view"]]
+        # The view was chosen on other rows, and a part of it may have no columns on these.
+        parts = [part for part in VIEWS[self.settings["view"]] if getattr(features, part).shape[1]]
+        family, parts = self.settings["family"], parts or ["basic"]
         self.kept: dict[str, Array | slice] = {p: slice(None) for p in parts if p != "sparse"}
         if family in ("boosting", "forest"):
             for part in self.kept:

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Part = Literal["basic", "derived", "sparse"]
 
+_NARROW = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)} | {0x3000: ord(" ")}
+"""The full-width digits, letters and signs that East Asian keyboards type, as plain ones."""
+
 
 class Block(NamedTuple):
     name: str
@@ -29,7 +32,8 @@ class Encoder(Protocol):
 
 def strings(column: pd.Series) -> list[str]:
     """The cells as text, with gaps as empty text."""
-    return [str(cell).strip() for cell in column.astype(object).where(column.notna(), "")]
+    cells = (str(cell).strip() for cell in column.astype(object).where(column.notna(), ""))
+    return [cell if cell.isascii() else cell.translate(_NARROW) for cell in cells]
 
 
 def one_hot(codes: Array, size: int) -> Array:

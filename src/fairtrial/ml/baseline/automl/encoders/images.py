@@ -8,13 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..files import Unreadable
 from .blocks import Array, Block
 
 SMALLEST, LARGEST = 16, 32
 PATCH, FILTERS, DIRECTIONS = 5, 48, 12
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+BACKDROP = (128, 128, 128)
+"""For what is transparent: both black and white strokes show on it."""
 
 
 class Images:
@@ -25,12 +28,11 @@ class Images:
         self.side = int(np.clip(np.median(sizes) // 8 * 8, SMALLEST, LARGEST))
         sample = np.stack([_pixels(path, self.side) for path in paths])
         self.channels = 3 if np.ptp(sample, axis=3).any() else 1
-        self.brightest = max(float(sample.max()), 1e-9)
-        self.filters = _filters(_patches(sample[..., : self.channels] / self.brightest))
+        self.brightest = max(float(np.abs(sample).max()), 1e-9)
+        self.filters = _filters(_patches(self._scaled(sample)))
 
     def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
-        pixels = np.stack([_pixels(path, self.side) for path in table[self.name]])
-        pixels = pixels[..., : self.channels] / self.brightest
+        pixels = self._scaled(np.stack([_pixels(path, self.side) for path in table[self.name]]))
         coarse = _pool(pixels, 16 if self.channels == 1 and self.side > 16 else 8)
         yield Block(f"{self.name}: pixels", "basic", coarse, "together")
         yield Block(f"{self.name}: edge directions", "derived", _edges(pixels), "together")
@@ -39,6 +41,11 @@ class Images:
         yield Block(f"{self.name}: pooled convolutions", "derived", responses, "together")
         if self.channels == 3:
             yield Block(f"{self.name}: colour histogram", "derived", _colours(pixels), "together")
+
+    def _scaled(self, pixels: Array) -> Array:
+        if self.channels == 1:  # A colour picture may still turn up among grey ones.
+            pixels = (pixels @ LUMA)[..., None]
+        return pixels / self.brightest
 
     def _convolve(self, pixels: Array) -> Array:
         responses = _patches(pixels) @ self.filters
@@ -51,9 +58,11 @@ class Images:
 def _open(path: Path) -> Image.Image:
     try:
         with Image.open(path) as image:
+            image.draft(None, (4 * LARGEST, 4 * LARGEST))  # A large JPEG is decoded in part.
             image.load()
+            ImageOps.exif_transpose(image, in_place=True)
             return image
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise Unreadable(f"{path.parent.name}/{path.name}: it is not a whole image") from error
 
 
@@ -62,11 +71,17 @@ def _pixels(path: object, side: int) -> Array:
     if not isinstance(path, Path):
         return np.zeros((side, side, 3), np.float32)
     image = _open(path)
-    is_grey = image.mode[0] in "LIF"  # as floats, so that 16 bits are not clipped
-    resized = image.convert("F" if is_grey else "RGB").resize(
-        (side, side), Image.Resampling.BILINEAR
-    )
-    return np.broadcast_to(np.atleast_3d(np.asarray(resized, np.float32)), (side, side, 3))
+    is_deep = image.mode[0] in "IF"
+    if image.has_transparency_data and not is_deep:
+        image = Image.alpha_composite(
+            Image.new("RGBA", image.size, BACKDROP), image.convert("RGBA")
+        )
+    plain = image.convert("F" if is_deep or image.mode == "L" else "RGB")
+    values = np.asarray(plain.resize((side, side), Image.Resampling.BILINEAR), np.float32)
+    if image.mode.startswith("I;16"):
+        values = values / 257  # to the scale of any 8-bit pictures beside it
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    return np.broadcast_to(np.atleast_3d(values), (side, side, 3))
 
 
 def _pool(maps: Array, cells: int) -> Array:

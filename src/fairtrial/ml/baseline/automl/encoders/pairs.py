@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 from . import duplex
 from .blocks import Array, Block, one_hot
 from .duplex import KIND, UNKNOWN
-from .sequences import NUCLEOTIDES, Letters
+from .sequences import NUCLEOTIDES, Letters, lengths_in
 
 LONGEST_SHORT, LONGEST_LONG, LONGEST_SCAN = 40, 96, 5000
 END = 8
@@ -23,7 +23,7 @@ CELLS_AT_ONCE = 300_000
 class Pair:
     def __init__(self, table: pd.DataFrame, names: tuple[str, str], alphabet: str) -> None:
         self.alphabet = alphabet
-        lengths = {name: Letters(table[name].dropna(), alphabet).lengths for name in names}
+        lengths = {name: lengths_in(table[name]) for name in names}
         self.names = sorted(names, key=lambda name: float(np.median(lengths[name])))
         short, long = (int(np.percentile(lengths[name], 98)) for name in self.names)
         self.short = int(np.clip(short, END, LONGEST_SHORT))

@@ -63,15 +63,21 @@ class Letters:
         return self._table[np.frombuffer("".join(cells).encode("ascii", "replace"), np.uint8)]
 
 
+def lengths_in(column: pd.Series) -> Array:
+    """Of the sequences that are there."""
+    lengths = Letters(column, NUCLEOTIDES).lengths
+    return np.asarray(lengths[lengths > 0])
+
+
 class Sequence:
     def __init__(self, table: pd.DataFrame, name: str, alphabet: str, *, paired: bool) -> None:
         self.name, self.alphabet = name, alphabet
         # Beside pairing features, what a sequence is by itself comes second.
         self.part: Part = "derived" if paired else "basic"
-        lengths = Letters(table[name].dropna(), alphabet).lengths
-        longest, most = max(int(lengths.max()), 2), MOST_ONE_HOT // len(alphabet)
-        self.aligned = longest <= most and np.mean(lengths == longest) > 0.9
-        self.width = longest if self.aligned else min(longest, most // 10 + 6)
+        lengths = lengths_in(table[name])
+        usual, most = int(np.median(lengths)), MOST_ONE_HOT // len(alphabet)
+        self.aligned = usual <= most and np.mean(lengths == usual) > 0.9
+        self.width = max(usual if self.aligned else min(int(lengths.max()), most // 10 + 6), 2)
 
     def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
         letters = Letters(table[self.name], self.alphabet)

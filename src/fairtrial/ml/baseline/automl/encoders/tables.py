@@ -1,4 +1,4 @@
-"""Numbers, dates, categories and free text."""
+"""Numbers, categories and free text."""
 
 from __future__ import annotations
 
@@ -25,29 +25,30 @@ _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f'](?=\d{3}(?!\d))")
 
 
 def as_numbers(table: pd.DataFrame, thousands: Mapping[str, str]) -> Array:
-    """Anything that is not a finite number, such as `?`, becomes a gap.
-
-    A comma is a decimal point, unless `thousands` gives it as the column's mark for those.
-    """
+    """Anything that is not a finite number, such as `?`, becomes a gap."""
     table = table.copy()
     for name in table.select_dtypes(exclude="number").columns:
-        marks = {",": ".", "\N{MINUS SIGN}": "-"} | dict.fromkeys(thousands.get(name, ""), "")
-        plain = str.maketrans(marks)
-        cells = [_SPACED.sub("", cell).translate(plain) for cell in strings(table[name])]
+        cells = [_plain(cell, thousands.get(name, ",")) for cell in strings(table[name])]
         table[name] = pd.to_numeric(pd.Series(cells, table.index), errors="coerce")
     values = table.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def _plain(cell: str, thousands: str) -> str:
+    """A comma is a decimal point, unless it can be the column's mark for thousands."""
+    cell = _SPACED.sub("", cell).replace("\N{MINUS SIGN}", "-")
+    if thousands == "." or (thousands and _GROUPED.fullmatch(cell)):
+        cell = cell.replace(thousands, "")
+    return cell.replace(",", ".")
+
+
 def with_thousands(table: pd.DataFrame) -> dict[str, str]:
-    """The mark that parts thousands, for the columns that are written as `12,345` or `1.234,5`."""
+    """The mark that parts thousands, if any, in the columns that have decimal commas."""
     marks = {}
     for name in table.select_dtypes(exclude="number").columns:
         cells = [cell for cell in strings(table[name]) if "," in cell]
-        if all(map(_GROUPED.fullmatch, cells)):
-            marks[name] = ","
-        elif any(map(_GROUPED_BY_POINTS.fullmatch, cells)):
-            marks[name] = "."
+        if not all(_GROUPED.fullmatch(cell.lstrip("\N{MINUS SIGN}")) for cell in cells):
+            marks[name] = "." if any(map(_GROUPED_BY_POINTS.fullmatch, cells)) else ""
     return marks
 
 
@@ -83,27 +84,6 @@ class Numbers:
 
     def _tamed(self, values: Array) -> Array:
         return np.where(self.skewed, np.arcsinh(values / self.unit), values)
-
-
-class Dates:
-    def __init__(self, table: pd.DataFrame, name: str) -> None:
-        self.name = name
-        parts = self._parts(table)
-        self.numbers = Numbers(parts, list(parts.columns))
-
-    def __call__(self, table: pd.DataFrame) -> Iterator[Block]:
-        for block in self.numbers(self._parts(table)):
-            if block.part == "basic":
-                yield block._replace(name=f"{self.name}: day, month, weekday and hour")
-
-    def _parts(self, table: pd.DataFrame) -> pd.DataFrame:
-        cells = pd.Series(strings(table[self.name]))
-        times = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-        days = (times - pd.Timestamp(0, tz="UTC")).dt.days
-        clock = times.dt
-        return pd.DataFrame(
-            {"day": days, "month": clock.month, "weekday": clock.day_of_week, "hour": clock.hour}
-        )
 
 
 class Category:
