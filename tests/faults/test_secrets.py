@@ -159,6 +159,34 @@ def test_a_login_that_a_task_is_about_is_left_in_the_work(fairtrial):
     done = fairtrial("bench", "run", "task", "--json")
     assert (done.trial["status"], done.trial["output"]) == ("passed", header)
     assert not [name for name in fairtrial.files_holding("fixture-0123") if "plan.json" in name]
+    fairtrial.bench({"a": "true"}, {"sent": "test -s sent"})
+    assert "Put it back" in fairtrial("regrade", "latest", expect=2).stderr
+
+
+def test_a_check_that_held_a_login_can_be_changed_and_regraded(fairtrial):
+    fairtrial.bench({"a": "true"}, {"x": "false -H 'Authorization: Bearer mistyped-0123'"})
+    assert fairtrial("bench", "run", "task", "--json").trial["status"] == "failed"
+    fairtrial.bench({"a": "true"}, {"x": "true -H 'Authorization: Bearer fixture-0123'"})
+    assert fairtrial("regrade", "latest", "--json").trial["status"] == "passed"
+
+
+def test_a_login_that_only_a_grader_is_given_is_left_in_the_work(fairtrial):
+    grader = {"type": "script", "command": ["true"], "config": {"db": "pg://me:fixture-0123@db"}}
+    target = cli("cp notes settings; echo 1 > {OUTPUT_FILE}")
+    written = suite({"assert": [grader]}, target=target, workspace={"template": "start"})
+    fairtrial.write({"suite.yaml": written, "start/notes": "Log in with fixture-0123."})
+    trial = fairtrial("eval", "suite.yaml", "--json").trial
+    fairtrial("checkout", "latest", trial["id"], "out")
+    assert (fairtrial.project / "out/settings").read_text() == "Log in with fixture-0123."
+
+
+def test_a_key_that_was_passed_in_is_in_the_work_for_its_checks_and_nowhere_else(fairtrial):
+    fairtrial.write({".env": DOTENV})
+    fairtrial.bench({"a": SPILL}, {"x": "grep dotenv-0123 spilt.txt"})
+    flags = [word for name in NAMES for word in ("--pass-env", name)]
+    done = fairtrial("bench", "run", "task", "--json", *flags)
+    assert done.trial["status"] == "passed"
+    assert_no_leak(fairtrial, done, [".env"])
 
 
 @pytest.mark.parametrize("when", ["before_all", "before_each"])

@@ -65,14 +65,14 @@ def regrade(
     options: Mapping[str, Any] | None = None,
 ) -> Result:
     """Grade the stored work again, with the graders as the user's files have them now."""
-    store, folder, stored = _reopen(run, store, options)
+    store, folder, plan = _reopen(run, store, options, afresh=True)
 
     def begin(run: Run) -> Callable[[Run], None]:
         trials = run.reopen()
         run.check(trials, agents=False)
         return lambda run: run.execute(trials)
 
-    return _conduct(store, folder, _door(stored).replan(stored), progress, begin)
+    return _conduct(store, folder, plan, progress, begin)
 
 
 def load(run: str = "latest", store: Store | None = None) -> Result:
@@ -122,14 +122,18 @@ def _door(plan: Plan) -> Door:
 
 
 def _reopen(
-    run: str, store: Store | None, options: Mapping[str, Any] | None
+    run: str, store: Store | None, options: Mapping[str, Any] | None, *, afresh: bool = False
 ) -> tuple[Store, RunFolder, Plan]:
     store = store or Store()
     folder = store.run(run)
     if folder.is_live():
         raise InputError(f"Run {folder.id} is still running.")
-    plan = restored_plan(folder, secrets_of(folder.plan()))
-    return store, folder, replace(plan, options=checked(replace(plan.options, **options or {})))
+
+    def amended(plan: Plan) -> Plan:
+        plan = replace(plan, options=checked(replace(plan.options, **options or {})))
+        return _door(plan).replan(plan) if afresh else plan
+
+    return store, folder, restored_plan(folder, secrets_of(folder.plan()), amended)
 
 
 def _conduct(

@@ -73,6 +73,8 @@ class Secrets:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.restorable: dict[str, str] = {}
         """By label, each spelling of the values that a later process can find again."""
+        self.graders_only: set[str] = set()
+        """The labels of typed logins that no agent or hook is given."""
         self._shown: dict[bytes, bytes] = {}
         self._stored: dict[bytes, bytes] = {}
         self._in_plan_only: dict[bytes, bytes] = {}
@@ -86,12 +88,15 @@ class Secrets:
         """A secret that a plan does not depend on, such as a CLI's saved key."""
         self._add(value, label, None)
 
-    def add_typed(self, value: str, *, only_in_plan: bool = False) -> None:
+    def add_typed(self, value: str, *, only_in_plan: bool, is_given: bool) -> None:
         """A login that the plan spells out. Only the store gets its fingerprint."""
         if only_in_plan:
             self._in_plan_only[_in_json(value)] = f"[secret:{_fingerprint(value)}]".encode()
         elif value not in self.restorable.values():
             self._add(value, "login", _fingerprint(value))
+            self.graders_only.add(_fingerprint(value))
+        if is_given:
+            self.graders_only.discard(_fingerprint(value))
 
     @staticmethod
     def is_typed(label: str) -> bool:
@@ -129,9 +134,24 @@ class Secrets:
         if f"[secret:{_TYPED}".encode() in plan:
             self._recalled = {_fingerprint(word): word for word in words}
 
-    def restore(self, plan: bytes, source: str) -> bytes:
-        """Undo `blank_reversibly`, with the values that the variables have now."""
-        return re.sub(_PLACEHOLDER, lambda m: _in_json(self.value_of(m[1].decode(), source)), plan)
+    def restore(
+        self, plan: bytes, source: str, lost: dict[bytes, InputError] | None = None
+    ) -> bytes:
+        """Undo `blank_reversibly`, with the values that the variables have now.
+
+        With `lost`, a placeholder whose value is not to be had stays, and is noted there.
+        """
+
+        def restored(placeholder: re.Match[bytes]) -> bytes:
+            try:
+                return _in_json(self.value_of(placeholder[1].decode(), source))
+            except InputError as error:
+                if lost is None:
+                    raise
+                lost[placeholder[0]] = error
+                return placeholder[0]
+
+        return re.sub(_PLACEHOLDER, restored, plan)
 
     def value_of(self, label: str, source: str) -> str:
         """Raises `InputError` if this process does not have it."""

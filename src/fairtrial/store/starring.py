@@ -21,7 +21,7 @@ _MOST_MARKS = 1000
 
 
 class Starring:
-    """What a hook wrote is put back for the agent and its graders, from this machine's values."""
+    """The agent and its graders get a starred secret back, from this machine's values."""
 
     def __init__(self, secrets: Secrets | None = None) -> None:
         self._secrets = secrets or Secrets({})
@@ -33,8 +33,11 @@ class Starring:
         forms = (form for value in held if is_worth_hiding(value) for form in spellings_of(value))
         needles = {form.encode(errors="replace"): "" for form in forms}
         for label, value in list(self._secrets.restorable.items()):
-            if after_hooks or _variable(label) in self._planted or self._secrets.is_typed(label):
-                needles[value.encode(errors="replace")] = label
+            needle, variable = value.encode(errors="replace"), _variable(label)
+            is_known = needle in needles or variable in self._planted
+            is_given = after_hooks or self._secrets.is_typed(label)
+            if is_known or (is_given and variable not in self._secrets.graders_only):
+                needles[needle] = label
         return needles
 
     def store(

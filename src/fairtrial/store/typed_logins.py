@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fairtrial.model import Plan
+from fairtrial.model import InputError, Plan
 from fairtrial.store.files import from_json, to_json
 from fairtrial.store.runs import RunFolder
 from fairtrial.store.secrets import Secrets, is_worth_hiding, secrets_in
@@ -41,24 +41,31 @@ def conceal_typed_logins(plan: Plan, secrets: Secrets) -> None:
         others += (repository.url for repository in task.recipe.repositories)
         others.append({"env": task.access.env})
     grading = {*_texts(graders)}
-    used = _logins({text for text in _texts(others) if text[0] not in _TEXTS})
-    used |= _logins({text for text in grading if text[0] in _ADDRESSES})
-    checked = _logins({text for text in grading if text[0] in _PROGRAMS})
-    if not (used or checked):
+    given = _logins({text for text in _texts(others) if text[0] not in _TEXTS})
+    checked = _logins({text for text in grading if text[0] in (*_ADDRESSES, *_PROGRAMS)})
+    if not (given or checked):
         return
     prompts = to_json([task.prompt for task in tasks]).decode()
     expected = "\n".join(text for setting, _, text in grading if setting not in _ADDRESSES)
-    for login in used | checked:
+    for login in given | checked:
         if login not in prompts:
             # A grader may look for it in the agent's work, which must therefore stay as it is.
-            secrets.add_typed(login, only_in_plan=login in expected)
+            secrets.add_typed(login, only_in_plan=login in expected, is_given=login in given)
 
 
-def restored_plan(folder: RunFolder, secrets: Secrets) -> Plan:
-    """A stored plan with its secrets' values. Raises `InputError` if one is not to be found."""
+def restored_plan(folder: RunFolder, secrets: Secrets, amend: Callable[[Plan], Plan]) -> Plan:
+    """A stored plan with its secrets' values. Raises `InputError` if one is not to be found.
+
+    One that `amend` drops, as with a check that has been changed since, is not missed.
+    """
     file, stored = folder.plan_file, folder.plan_file.read_bytes()
     secrets.recall(stored, _words_in_files(folder))
-    return from_json(secrets.restore(stored, str(file)), Plan, file)
+    lost: dict[bytes, InputError] = {}
+    plan = amend(from_json(secrets.restore(stored, str(file), lost), Plan, file))
+    for placeholder, error in lost.items():
+        if placeholder in to_json(plan):
+            raise error
+    return plan
 
 
 def _texts(value: object, setting: str = "", name: str = "") -> Iterator[tuple[str, str, str]]:

@@ -31,7 +31,7 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     target: bytes = b""
     """Where a link points, or the path of another hard link to a file."""
     starred: tuple[Mark, ...] = ()
-    """The secrets in a file that a hook wrote. The store has stars there."""
+    """The secrets in a file. The store has stars there."""
 
     @classmethod
     def of(cls, path: bytes, info: os.stat_result, digest: str = "") -> Entry | None:
