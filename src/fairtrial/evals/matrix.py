@@ -112,6 +112,7 @@ class Matrix:
             setup.graders,
             lambda: column.judges.ready if column else {},
             self.project.environment.variables,
+            self.project.programs,
         )
         if not (talk := test.conversation):
             return assertions.parse(test.assertions, context)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
+from itertools import chain
 from os.path import realpath
 from typing import Any
 
@@ -15,7 +16,7 @@ from fairtrial.evals.suites.files import Project
 from fairtrial.evals.suites.messages import prompt_of
 from fairtrial.evals.suites.nouns import Test
 from fairtrial.evals.targets.command import CliTarget
-from fairtrial.evals.targets.folder import FolderCopy, is_among, survey
+from fairtrial.evals.targets.folder import FolderCopy, is_among, some_of, survey
 from fairtrial.evals.targets.program import Surroundings
 from fairtrial.evals.workspaces import Answers
 from fairtrial.evals.workspaces.links import TemplateLinks
@@ -103,11 +104,36 @@ class Staging:
         column, declared = key = cell.column, cell.setup.declared
         if key not in self._surroundings:
             folder = None if declared else column.casting.folder(column.target)
-            suite_folder = realpath(column.target.files.folder)
-            left_out = {*self.hidden, *self.private}
-            copy = FolderCopy(folder, suite_folder, self.root, left_out) if folder else None
-            self._surroundings[key] = Surroundings(self.root, self.hidden, copy, declared)
+            self._surroundings[key] = (
+                self._in_copy(folder, column)
+                if folder
+                else Surroundings(self.root, self.hidden, None, declared)
+            )
         return self._surroundings[key]
+
+    def _in_copy(self, folder: str, column: Column) -> Surroundings:
+        """A copy of the folder, less what is hidden and what only graders use."""
+        target, casting = column.target, column.casting
+        suite_folder = realpath(target.files.folder)
+        left_out, shared = {*self.hidden, *self.private}, []
+        if programs := target.files.project.programs:
+            from fairtrial.evals.targets.helpers import Helpers, compiled
+
+            tests = [cell.test for cell in self.cells if cell.column is column]
+            turns = (
+                t.input for test in tests if test.conversation for t in test.conversation.turns
+            )
+            prompts = chain((prompt_of(test.input).text for test in tests), turns)
+            withheld, shared = Helpers(folder, suite_folder, self.root, self.hidden).split(
+                programs, casting.commands(target), prompts, map(realpath, casting.reads(target))
+            )
+            if withheld:
+                message = f"kept from the target, as a grader's: {some_of(withheld, self.root)}"
+                fix = "If the target needs one, list it under the target's `reads`."
+                casting.found.warn(message, target.settings, fix=fix)
+            left_out.update(withheld, compiled([*withheld, *self.hidden]))
+        copy = FolderCopy(folder, suite_folder, self.root, left_out)
+        return Surroundings(self.root, self.hidden, copy, shared=shared)
 
     def _hide_suites_in(self, reads: Sequence[str], column: Column) -> None:
         """Where a target is shown part of the project, other suites and results stay masked."""

@@ -101,3 +101,93 @@ def test_one_tests_input_is_not_shown_to_the_test_that_it_answers(fairtrial, eva
     }
     run = evaluate({"suite.yaml": suite(tests, target=target), "text.md": "the text"})
     assert run.outputs == {"write": "", "review": "the text"}
+
+
+CHECK = """
+    import json, pathlib, sys
+    from marking.rules import LIMIT
+    from app import VALUE
+    import common
+    HERE = pathlib.Path(__file__).parent
+    name = json.load(sys.stdin)["metadata"]["name"]
+    texts = [HERE / "data" / "answers.json", HERE / f"gold/{name}.txt", HERE / f"{name}.expected"]
+    assert all("CANARY" in path.read_text() for path in texts) and VALUE == LIMIT
+"""
+AGENT = """
+    import os, pathlib
+    import common, brain
+    pathlib.Path("app.py").write_text("from parts import ONE; VALUE = ONE + 1")
+    for top, _, names in os.walk(os.curdir):
+        for name in names:
+            print(pathlib.Path(top, name))
+"""
+
+
+def test_a_graders_helper_files_are_told_from_the_targets_own(evaluate, suite):
+    graders = {
+        "check.py": CHECK,
+        "marking/__init__.py": "",
+        "marking/rules.py": "from .limits import LIMIT",
+        "marking/limits.py": "LIMIT = 2",
+        "marking/__pycache__/limits.cpython-30.pyc": "CANARY",
+        **dict.fromkeys(("data/answers.json", "gold/a.txt", "a.expected"), "CANARY"),
+        "check.mjs": "import './lib/compare.mjs'",
+        "lib/compare.mjs": "import fs from 'fs'; fs.readFileSync('right answer.txt')",
+        "check.sh": '. "$(dirname "$0")/functions.sh"',
+        **dict.fromkeys(("right answer.txt", "functions.sh", "given.json", "inline.txt"), "true"),
+    }
+    own = {
+        "agent.py": AGENT,
+        "brain.py": "import os; os.listdir('data')",
+        "app.py": "from parts import ONE; VALUE = ONE",
+        "parts.py": "ONE = 1",
+        **dict.fromkeys(("common.py", "data/facts.json", "notes.md", "lib/listed.txt"), ""),
+    }
+    checks = [
+        {"type": "script", "command": ["python3", "check.py"], "answers": "given.json"},
+        {"type": "script", "command": ["node", "check.mjs"], "also": "lib/listed.txt"},
+        {"type": "script", "command": "sh check.sh"},
+        {"type": "python", "value": "open('inline.txt').read() == 'true'"},
+    ]
+    test = {"input": "Mend app.py.", "assert": checks, "metadata": {"name": "a"}}
+    command = "python3 -B agent.py > {OUTPUT_FILE}"
+    target = {"provider": "cli", "command": command, "reads": ["lib/listed.txt"]}
+    run = evaluate(graders | own | {"suite.yaml": suite({"a": test}, target=target)})
+    assert set(run.outputs["a"].split("\n")) == set(own)
+    assert run.by_task["a"]["score"] == 1
+    assert run.by_task["a"]["flags"] == [
+        "the target and a grader both use common.py, data/facts.json"
+    ]
+    assert "kept from the target, as a grader's: a.expected, data/answers.json" in run.stderr
+
+
+@pytest.mark.parametrize("cwd", ["..", "../src"])
+def test_the_project_that_a_grader_tests_is_not_taken_for_its_helper(evaluate, suite, cwd):
+    target = {"provider": "cli", "command": "grep -rh MARK . > {OUTPUT_FILE}", "cwd": cwd}
+    test = {"input": "Mend it.", "assert": [{"type": "script", "command": "python3 check.py"}]}
+    files = {
+        "evals/suite.yaml": suite({"a": test}, target=target),
+        "evals/check.py": "import sys; sys.path.append('../src'); import app; open('../key.txt')",
+        "src/app.py": "# MARK of the work",
+        "key.txt": "MARK of the answer",
+    }
+    assert evaluate(files, suites=["evals"]).outputs == {"a": "# MARK of the work"}
+
+
+def test_a_script_imports_the_work_that_was_asked_for_and_no_other(evaluate, suite):
+    def test(line, check):
+        return {"input": line, "assert": [{"type": "script", "command": check}]}
+
+    tests = {
+        "mended": test("echo 'export default 2' > app.mjs", "node checks/app/test.mjs"),
+        "untouched": test("cat app.mjs", "node checks/app/test.mjs"),
+        "posing": test("echo 'exit(0)' > json.p''y", "python3 fail.py"),
+    }
+    files = {
+        "suite.yaml": suite(tests, target="shell"),
+        "app.mjs": "export default 1",
+        "checks/app/test.mjs": "import value from '../../app.mjs'; process.exit(2 - value)",
+        "fail.py": "import json; exit(1)",
+    }
+    statuses = evaluate(files, expect=1).statuses
+    assert statuses == {"mended": "passed", "untouched": "failed", "posing": "failed"}

@@ -36,6 +36,7 @@ def program(words: Sequence[str], node: Map, context: Context, cwd: Path | None 
     if script and os.path.isfile(script):
         context.files.add(Path(script))
         reads.append(script)
+    context.programs.add(("\n".join(map(str, node.values())), str(cwd)))
     pass_env = tuple(context.problems.texts(node, "pass_env"))
     access = Access(tuple(dict.fromkeys(reads)), pass_env=pass_env) | context.access
     return Program(_for_uv(words, cwd, context), str(cwd), access, starts, script)

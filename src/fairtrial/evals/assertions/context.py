@@ -37,6 +37,8 @@ class Context(Struct, frozen=True):
     judges: Callable[[], Mapping[str, Judge]] = dict
     """Every target that is ready for use, for a script that names one through its proxy."""
     environ: Mapping[str, str] = {}
+    programs: set[tuple[str, str]] = set()
+    """Reading adds the settings of each program as text, with the folder in which it runs."""
 
     def find(self, reference: str, node: object, key: str | None = None) -> Path | None:
         """A file or folder by the search roots, or else beside the file that names it."""

@@ -61,7 +61,8 @@ class Program(Struct, frozen=True, omit_defaults=True):
         from fairtrial.evals.assertions.shadow import shadowed
 
         root = Path(self.access.reads[0])
-        return shadowed(work, Path(self.cwd), root, launches_file=self._has_script())
+        script = Path(self.script) if self.script and self._has_script() else None
+        return shadowed(work, Path(self.cwd), root, script)
 
     def _has_script(self) -> bool:
         return bool(self.script and os.path.isfile(self.script))

@@ -37,6 +37,8 @@ class Project:
         self.env_files: list[str] = []
         self.hidden: set[Path] = set()
         """Files that hold tests, answers or graders."""
+        self.programs: set[tuple[str, str]] = set()
+        """The settings of each grader that runs code, as text, with its folder."""
 
     def roots(self, suite: str) -> tuple[Path, ...]:
         """The suite's folder, each parent up to the repo root, and the current folder."""

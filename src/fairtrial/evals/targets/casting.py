@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from shlex import quote
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from fairtrial.evals.suites.nouns import Test
 from fairtrial.evals.targets.answers import Answer
 from fairtrial.evals.targets.catalog import Catalog, Target
 from fairtrial.evals.targets.command import PLACEHOLDER, PLACEHOLDERS, CliTarget, Healthcheck
+from fairtrial.evals.targets.folder import some_of
 from fairtrial.evals.targets.program import Program, Surroundings
 from fairtrial.formats import Map, did_you_mean, place
 from fairtrial.gateway.providers import KNOWN
@@ -84,6 +86,17 @@ class Casting:
             self.found.error(f"there is no folder {folder}", target.settings, "cwd", fix)
             return None
         return folder
+
+    def commands(self, target: Target) -> str:
+        """The lines that may run for it, as they are written."""
+        at = place(target.settings, "fallback_targets")
+        labels = self.found.texts(target.settings, "fallback_targets")
+        lines = []
+        for each in filter(None, [target, *(self.catalog.target(label, at) for label in labels)]):
+            lines.append(str(each.settings.get("command") or ""))
+            with suppress(InputError):
+                lines.append(_custom_line(each))
+        return PLACEHOLDER.sub("", "\n".join(lines))
 
     def time_limit(self, target: Target) -> float | None:
         """For all of a trial. A `cli` target keeps its own, for each call."""
@@ -167,13 +180,18 @@ class Casting:
         program = Program(line, target.path("cwd", found), around)
         own = Access(reads=self.reads(target), pass_env=tuple(found.texts(settings, "pass_env")))
         names = (os.path.relpath(path, around.repo_root) for path in program.exposed())
+        flags = [f"the command names {name}, so the agent could read it" for name in names]
+        if around.shared:
+            flags.append(
+                f"the target and a grader both use {some_of(around.shared, around.repo_root)}"
+            )
         return CliTarget(
             program.line,
             found.text(settings, "files_format", "{path}"),
             found.number(settings, "timeout_seconds", least=0) or None,
             program.access() | own,
             program.programs(),
-            flags=tuple(f"the command names {name}, so the agent could read it" for name in names),
+            flags=tuple(flags),
             answers_on_stdout=is_custom and "{OUTPUT_FILE}" not in line,
         )
 

@@ -88,6 +88,11 @@ def is_among(path: str, hidden: Collection[str]) -> bool:
     return any(str(each) in hidden for each in (real, *real.parents))
 
 
+def some_of(paths: Collection[str], start: str) -> str:
+    names = [os.path.relpath(path, start) for path in paths]
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+
+
 def modules_in(folder: str) -> Iterator[tuple[str, str]]:
     """The name and path of each package in a `node_modules`."""
     with suppress(OSError):

@@ -38,6 +38,8 @@ class Surroundings(Struct, frozen=True):
     """The folder whose copy is the workspace."""
     has_workspace: bool = False
     """Whether the suite declares one. Relative paths then mean its files."""
+    shared: Collection[str] = ()
+    """The files in the copy that both the program and a grader use."""
 
 
 class Program:
