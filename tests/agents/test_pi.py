@@ -9,6 +9,7 @@ from tests.support.scripted_model import Call, Fail, Say, ScriptedModel
 
 both = pytest.mark.parametrize("pi", [PI, OLD_PI], ids=name)
 QUICK_RETRIES = {"retry": {"maxRetries": 1, "baseDelayMs": 1, "provider": {"maxRetries": 0}}}
+COST = '{"input": 0, "output": 1000000, "cacheRead": 0, "cacheWrite": 0}'
 HEADER = "made-up-header-0123456789"
 
 
@@ -53,7 +54,8 @@ def test_the_users_own_providers_and_keys_go_through_the_gateway(fairtrial, pi):
     with ScriptedModel(script) as mine, ScriptedModel(script, key="saved-key-0123456789") as maker:
         providers = f"""{{"providers": {{  // Pi allows comments, and a last comma.
             "mine": {{"baseUrl": "{mine.url}/v1", "api": "openai-completions", "apiKey": "$MY_KEY",
-                      "headers": {{"X-Team": "!echo {HEADER}"}}, "models": [{{"id": "m-long"}}]}},
+                      "headers": {{"X-Team": "!echo {HEADER}"}},
+                      "models": [{{"id": "m-long", "cost": {COST}}}]}},
             "anthropic": {{"baseUrl": "{maker.url}"}},
         }}}}"""
         auth = {"anthropic": {"type": "api_key", "key": maker.key}}
@@ -69,6 +71,7 @@ def test_the_users_own_providers_and_keys_go_through_the_gateway(fairtrial, pi):
     assert [trial["status"] for trial in trials.values()] == ["passed", "passed"]
     assert (mine.keys, mine.requests[0].headers["x-team"]) == ({mine.key}, HEADER)
     assert (maker.keys, maker.requests[0].model) == ({maker.key}, "claude-opus-4-7")
+    assert trials["mine"]["usage"]["cost_usd"] == trials["mine"]["usage"]["output_tokens"] > 0
     assert "for a pattern, and chose the model 'm-long'" in str(*trials["mine"]["flags"])
     assert fairtrial.files_holding(mine.key) == [".env"]
     assert fairtrial.files_holding(maker.key) == fairtrial.files_holding(HEADER) == []

@@ -114,6 +114,7 @@ class Pi(CliAgent, frozen=True):
         for skill in launch.skills(settings.skills, "given"):
             launch.add("--skill", skill)
         _shut_out_parents(launch)
+        _suggest_prices(launch)
         self._configure(launch)
 
     def _configure(self, launch: Launch) -> None:
@@ -130,6 +131,19 @@ class Pi(CliAgent, frozen=True):
         # Without trust, newer versions silently skip the workspace's own skills and settings.
         launch.put_json("settings.json", kept | {"defaultProjectTrust": "always"})
         launch.env |= {"PI_CODING_AGENT_DIR": launch.folder, "PI_SKIP_VERSION_CHECK": "1"}
+
+
+def _suggest_prices(launch: Launch) -> None:
+    """Those that the user wrote into `models.json`."""
+    route, kinds = launch.route, ("input", "output", "cacheRead", "cacheWrite")
+    for model in Json(route.definition)["models"]:
+        if route.service and (cost := model["cost"].arguments):
+            from fairtrial.gateway.prices import Rate
+
+            rate = Rate(*(cost.get(kind, 0) for kind in kinds))
+            if all(isinstance(dollars, int | float) and dollars >= 0 for dollars in rate):
+                prices = launch.seat.ticket.gateway.prices
+                prices.suggest(route.service.name, model["id"].text, rate)
 
 
 def _shut_out_parents(launch: Launch) -> None:

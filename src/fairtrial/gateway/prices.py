@@ -33,6 +33,11 @@ class Rate(NamedTuple):
 class Prices:
     def __init__(self, path: str | None) -> None:
         self._rates = _read_rates(path) if path else {}
+        self._last_resort: dict[tuple[str, str], Rate] = {}
+
+    def suggest(self, provider: str, model: str, rate: Rate) -> None:
+        """A price from the user's settings for an agent, for a model that has no other."""
+        self._last_resort[provider, model] = rate
 
     def load(self) -> None:
         """Read the table now, which is slow the first time."""
@@ -54,7 +59,10 @@ class Prices:
             for name in (f"{provider.name}/{model}", model):
                 if rate := self._rates.get(name.lower()):
                     return rate.cost(usage)
-        return _listed_cost(provider, models, usage, extras or {}, context or {})
+        listed = _listed_cost(provider, models, usage, extras or {}, context or {})
+        rates = (self._last_resort.get((provider.name, model)) for model in models)
+        rate = next(filter(None, rates), None)
+        return rate.cost(usage) if rate and listed is None else listed
 
     def cost_of_total(self, provider: str, model: str, usage: Usage) -> float | None:
         """The price of many calls' tokens, which must not pass for one long prompt at its rate."""
