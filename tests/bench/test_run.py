@@ -233,6 +233,12 @@ def test_init_writes_the_eight_workspaces_and_keeps_what_is_there(fairtrial):
     assert config("gpt")["provider"] == "openai-codex"
 
 
+def test_the_default_task_is_found_from_anywhere_in_the_repository(fairtrial):
+    fairtrial.write({"experiments/frontend/PRD.md": "x", ".git/HEAD": "", "docs/notes": ""})
+    fairtrial("bench", "init", cwd=fairtrial.project / "docs")
+    assert (fairtrial.project / "experiments/frontend/gpt-workspace/PRD.md").exists()
+
+
 def test_an_edited_task_file_in_a_workspace_is_kept(fairtrial):
     fairtrial.bench({"a": "true", "unselected": "true"})
     fairtrial.write({f"task/{key}-workspace/PRD.md": "my notes" for key in ("a", "unselected")})

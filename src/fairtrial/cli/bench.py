@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import shlex
+from pathlib import Path
 from typing import Any, Literal
 
 import click
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from fairtrial.agents import AgentSettings
 from fairtrial.bench.judging import Judging
 from fairtrial.bench.planning import Request, plan_run
-from fairtrial.bench.task_folder import TaskFolder
+from fairtrial.bench.task_folder import TaskFolder, project_here
 from fairtrial.cli.options import (
     Callback,
     refuse,
@@ -32,7 +33,9 @@ _DEFAULT_TASK = "experiments/frontend"
 
 def _task_folder(*given: str | None) -> TaskFolder:
     named = next(filter(None, (*given, os.environ.get("ONESHOT_BENCH_TASK_DIR"))), None)
-    if named is None and not os.path.isdir(_DEFAULT_TASK):
+    if named is None and not any(
+        os.path.isdir(at / _DEFAULT_TASK) for at in (Path(), project_here())
+    ):
         raise click.UsageError("Missing argument 'TASK_DIR'.")
     return TaskFolder(named or _DEFAULT_TASK)
 
