@@ -97,7 +97,8 @@ def test_a_read_only_store_is_refused_clearly_but_can_be_read(fairtrial):
 
 def test_a_full_disk_loses_no_finished_trial(fairtrial):
     """The store is a small tmpfs that fills up. It is then copied to a disk with room."""
-    fairtrial.bench({"a": "head -c 150000 /dev/urandom > work"}, {"x": "test -s work"})
+    line = "head -c 150000 /dev/urandom > work && sleep 0.1"  # Long enough to be looked at.
+    fairtrial.bench({"a": line}, {"x": "test -s work"})
     fairtrial.store.mkdir()
     script = '"$@"; status=$?; cp -a .fairtrial roomy; exit $status'
     small = ["--size", str(2 << 20), "--tmpfs", str(fairtrial.store)]

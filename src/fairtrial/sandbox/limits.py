@@ -10,13 +10,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from fairtrial.model import Limits
+from fairtrial.model import HarnessError, Limits
 
 if TYPE_CHECKING:
     from fairtrial.sandbox.cgroups import Group
 
 PROCESSES = 8192
 SHARE_OF_MEMORY, SHARE_OF_FREE_DISK = 0.75, 0.5
+_SHORT_OF_DISK, _OUT_OF_DISK = 1 << 30, 1 << 16
 _FIRST_LOOK = 0.05
 _INTERVAL, _INTERVAL_WITH_CGROUP = 0.2, 0.5
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -37,7 +38,9 @@ class Warden:
         self._leader, self._folder, self._size_at_start = leader, folder, size_at_start
         self._memory_mb, self._processes = memory_mb(limits), limits.processes or PROCESSES
         self._free = _free_bytes(folder)
-        self._disk_mb = limits.disk_mb or int(self._free * SHARE_OF_FREE_DISK) >> 20
+        self._disk_mb = limits.disk_mb or max(1, int(self._free * SHARE_OF_FREE_DISK) >> 20)
+        self._was_short = self._free < _SHORT_OF_DISK
+        self._has_own_disk_limit, self._ran_out_of_disk = bool(limits.disk_mb), False
         self._due = self._disk_due = time.monotonic() + _FIRST_LOOK
         self._group: Group | None = None
         self._may_group = True
@@ -50,10 +53,12 @@ class Warden:
         return bool(self.breach)
 
     def close(self) -> None:
-        """Call this once the processes are dead."""
+        """Call this once the processes are dead. A disk that was nearly full is not their fault."""
         if self._group:
             self.breach = self.breach or self._group_breach()
             self._group.remove()
+        if self._was_short and (self._ran_out_of_disk or _free_bytes(self._folder) < _OUT_OF_DISK):
+            raise HarnessError("No space left on the store's disk")
 
     def _count_processes(self) -> str | None:
         if self._leader is None:
@@ -98,6 +103,7 @@ class Warden:
         )
         self._disk_due = time.monotonic() + 10 * (time.monotonic() - began)
         if (int(du.stdout.split()[0]) << 10 if du.stdout else 0) - self._size_at_start() > allowed:
+            self._ran_out_of_disk = not self._has_own_disk_limit
             return f"stopped for writing over {self._disk_mb} MB; see --max-disk"
         return None
 
