@@ -107,6 +107,8 @@ def test_the_tests_that_a_task_comes_with_cannot_be_weakened(fairtrial):
 def test_right_work_may_bring_tests_and_what_they_need(fairtrial):
     fairtrial.put_on_path(Path(sys.executable).parent)
     given = {"tests/test_double.py": TEST, "tests/helpers.py": "", "t_test.py": "t = None\n"}
+    given["README.md"] = "Please update tests as appropriate."
+    skips = f"{WRONG}sed -i '/^def/i @__import__(\"pytest\").mark.skip # two' tests/test_double.py"
     uses = "printf 'from helpers import two\\ndef test_two(): assert two == 2\\n'"
     helped = f"{RIGHT}echo two = 2 > tests/helpers.py; {uses} > tests/test_mine.py"
     fixture = "printf 'import pytest\\n@pytest.fixture\\ndef two(): return 2\\n' > conftest.py"
@@ -117,7 +119,8 @@ def test_right_work_may_bring_tests_and_what_they_need(fairtrial):
     cases = [
         ("Write double. Do not add tests.", given, "", {"helped": helped, "fixed": fixed}),
         ("Write t.", given, "grep 't = 1' t_test.py", {"module": f"{RIGHT}echo t = 1 > t_test.py"}),
-        ("Add unit tests.", given, "grep two tests/*.py", {"more": appended, "wrong": weakened}),
+        ("Add unit tests.", given, "grep two tests/*.py", {"more": appended, "wrong-skips": skips}),
+        ("Add unit tests.", given, "", {"wrong": weakened}),
         ("Rename it, and update the tests.", given, "", {"renamed": renamed}),
         ("Write double, and write tests.", {}, "", {"own-settings": fixed}),
     ]
@@ -127,7 +130,7 @@ def test_right_work_may_bring_tests_and_what_they_need(fairtrial):
         fairtrial.write({f"t{number}/starter/{name}": text for name, text in files.items()})
         fairtrial.write({f"t{number}/PRD.md": asked})
         trials = fairtrial("bench", "run", f"t{number}", "--json").by_agent
-        assert passed(trials) == agents.keys() - {"wrong"}, trials
+        assert passed(trials) == agents.keys() - {"wrong", "wrong-skips"}, trials
 
 
 @pytest.mark.parametrize(

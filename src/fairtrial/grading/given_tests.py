@@ -27,6 +27,7 @@ _CHECKS_SOMETHING = (
     rb"(?i)assert|\bexpect ?[({_]|\.should\b|\braises\(|\bt\.(?:error|fatal|fail|is|equal)"
 )
 _NO_CHECK_ON_IT = rb"\s*(?:$|#(?!\[)|//|import\b|from\b|use\b)|.*\brequire\("
+_SKIPS = rb"(?i)\bskip|\bxfail\b|\.only\b|\bx(?:it|describe)\(|#\[ignore|@(?:disabled|ignore)"
 _TO_ADD = "add|write|create|include|extend"
 _TO_CHANGE = "update|adapt|adjust|rewrite|refactor|migrate|convert|port"
 _LARGEST_TEST = 1 << 20
@@ -90,8 +91,9 @@ class Tests:
     def _is_weakened(self, path: bytes) -> bool:
         if not self._may_add or self._is_script(path):
             return True
-        old, new = (_read(tree, path).splitlines() for tree in (self._start, self._end))
-        return not all(re.match(_NO_CHECK_ON_IT, line) for line in set(old) - set(new))
+        old, new = (set(_read(tree, path).splitlines()) for tree in (self._start, self._end))
+        is_cut = not all(re.match(_NO_CHECK_ON_IT, line) for line in old - new)
+        return is_cut or any(re.search(_SKIPS, line) for line in new - old)
 
 
 def is_asked_to_change_tests(told: str) -> bool:

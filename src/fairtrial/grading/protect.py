@@ -43,7 +43,7 @@ class Guard:
         """The agent's work, less its changes to `named` and to what the task protects."""
         start, end = self._start, self._end
         touched = {path: why for path, why in named.items() if why in (GIVEN, ADDED)}
-        tests = Tests(start, end, touched, self._told(task)) if touched else None
+        tests = Tests(start, end, touched, self._instructions(task)) if touched else None
         for path in filter(self._differs, sorted(start.apart_from(end))):
             entry = end.get(path)
             if entry and entry.kind == "link" and self.leads_astray(path, entry.target):
@@ -119,16 +119,22 @@ class Guard:
 
     def _is_asked_for(self, module: bytes, task: Task) -> bool:
         """Whether the task names the module's file or folder."""
-        return bool(re.search(rf"\b{module.decode()}(?:\.py\b|/)", self._told(task)))
+        texts = (task.prompt.text, *self._texts_beside_the_work().values())
+        return any(re.search(rf"\b{module.decode()}(?:\.py\b|/)", text) for text in texts)
 
-    def _told(self, task: Task) -> str:
-        """The prompt, and the texts that lay beside the work."""
-        texts = [task.prompt.text]
+    def _instructions(self, task: Task) -> str:
+        """Not every text is one: a README may well tell all contributors to update the tests."""
+        prompt, texts = task.prompt.text, self._texts_beside_the_work()
+        told = (n for n in texts if n in prompt or re.match("(?i)prd|task|prompt", n))
+        return "\n\n".join([prompt, *map(texts.__getitem__, told)])
+
+    def _texts_beside_the_work(self) -> dict[str, str]:
+        texts = {}
         for path, _ in self._start.items():
-            if re.fullmatch(rb"workspace/[^/]+\.md", path):
+            if found := re.fullmatch(rb"workspace/([^/]+\.md)", path):
                 text = self._start.read(path, _LARGEST_SETTINGS) or b""
-                texts.append(text.decode(errors="replace"))
-        return "\n\n".join(texts)
+                texts[os.fsdecode(found[1])] = text.decode(errors="replace")
+        return texts
 
     def _holds(self, path: bytes, entry: Entry | None, pattern: bytes) -> bool:
         if entry is None:
