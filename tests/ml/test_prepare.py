@@ -185,6 +185,7 @@ def test_held_out_tables_are_shuffled_together(prepare, tmp_path, name, is_a_cou
     files = {
         "train/input/a.csv": f"text;id;n\r\n{quoted}".rstrip().encode(),
         "train/input/b.csv": "id,step\n" + "".join(f"{i},{i}-{s}\n" for s in "ab" for i in ids),
+        "train/input/c.csv": ",id\n" + "".join(f'"{n}",{i}\n' for n, i in enumerate(ids)),
         "train/labels.csv": "id,label\n" + "".join(f"{i},{n // 30}\n" for n, i in enumerate(ids)),
     }
     data = Dataset(prepare(files, task_type="classification").public)
@@ -198,6 +199,8 @@ def test_held_out_tables_are_shuffled_together(prepare, tmp_path, name, is_a_cou
     assert [row[::2] for row in rows] == [[f'{i};"\r\n{i}', str(ids.index(i))] for i in order]
     steps = [f"{shown},{true[shown]}-{step}" for _, shown, _ in rows for step in "ab"]
     assert (split.input / "b.csv").read_text().split() == ["id,step", *steps]
+    counted = [f"{place},{shown}" for place, (_, shown, _) in enumerate(rows)]
+    assert (split.input / "c.csv").read_text().split() == [",id", *counted]
     assert (split.shown_ids != ids[1:]) == is_a_count
 
 
@@ -313,3 +316,10 @@ def test_tables_are_divided_and_merged_as_they_were_written(prepare, tmp_path):
 def test_a_table_beside_an_array_is_not_divided(prepare):
     files = FOLDERS | {"train/input/x.npy": "one", "test/input/x.npy": "two"}
     assert prepare(files).metadata.input_kind == "opaque"
+
+
+def test_full_width_numbers_become_plain_and_text_stays_as_it_is(prepare):
+    number, text = "\uff11\uff12\uff0e\uff15", "\uff21\uff11"
+    found = prepare(FLAT | {"train.csv": f"x,code,y\n{number},{text},1\n3,B,2\n4,C,3\n"})
+    row = kit.read_csv(found.public / "train/input/data.csv")["train-0"]
+    assert (row["x"], row["code"]) == ("12.5", text)

@@ -134,7 +134,14 @@ DAYS = pd.date_range("2019-11-03", periods=40, freq="11D")
 @pytest.mark.parametrize(
     "spelling",
     [
-        *("%d/%m/%Y", "%m/%d/%Y", "%-m/%-d/%y 12:00 AM", "%d.%m.%y", "%d-%m-%Y 00:00", "%Y/%m/%d"),
+        *(
+            "%d/%m/%Y",
+            "%m/%d/%Y",
+            "%-m/%-d/%y 12:00 AM EST",
+            "%d.%m.%y",
+            "%d-%m-%Y 00:00",
+            "%Y/%m/%d",
+        ),
         *("%Y%m%d", "%Y年%-m月%-d日", "%d %b %Y", "%d-%b-%y", "%A, %B %-d, %Y", "%d%b%Y"),
     ],
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from fairtrial.formats import Findings, did_you_mean
 from fairtrial.formats.tables import Table, plain_numbers, write_table
@@ -16,6 +17,7 @@ _USUAL_LABELS = ("numeric_label", "label", "class", "target", "y")
 _GAPS = frozenset({"", "na", "n/a", "nan", "null"})
 _GROUPED_DIGITS = re.compile(r"[-+]?\d{1,3}([,. \u00a0\u202f']\d{3})+([.,]\d+)?")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*")
+_FULL_WIDTH = re.compile("[\\uff01-\\uff5e]+")
 _SUMMARY = re.compile(r"(grand )?total:?|sum:?", re.IGNORECASE)
 
 
@@ -81,6 +83,9 @@ def _position(table: Table, name: str, role: str) -> int:
 
 def _tidy(table: Table, cells: Sequence[str], position: int, found: Findings) -> Sequence[str]:
     """A column of numbers must not pass for text because of how some of them are written."""
+    written = cells
+    if _FULL_WIDTH.search("".join(cells)):
+        cells = [_FULL_WIDTH.sub(lambda run: normalize("NFKC", run[0]), cell) for cell in cells]
     cells = plain_numbers(cells)
     sample = [cell for cell in cells[:: max(1, len(cells) // 1000)] if cell.lower() not in _GAPS]
     numbers = sum(
@@ -88,7 +93,7 @@ def _tidy(table: Table, cells: Sequence[str], position: int, found: Findings) ->
         for cell in sample
     )
     if numbers <= 0.8 * len(sample):
-        return cells
+        return written
     odd = {cell for cell in set(cells) if number(cell) is None and cell.lower() not in _GAPS}
     if not odd:
         return cells

@@ -66,8 +66,11 @@ class KeyedTable:
                     rows[name].append(_ended(row))
         mark = re.escape(self.table.separator)
         before_id = re.compile(rf'(?:(?: *(?:"[^"]*")++)?[^{mark}]*{mark}){{{self.id_position}}}')
-        for name, new_name in names.items():
-            for row in rows[name]:
+        # A first column with no name is the row number that pandas and R write.
+        row_number = None if self.table.header[0] else re.compile(rf'^"?\d+"?(?={mark})')
+        for place, (name, new_name) in enumerate(names.items()):
+            for written in rows[name]:
+                row = row_number.sub(str(place), written) if row_number else written
                 at = found.end() if (found := before_id.match(row)) else 0
                 yield row[:at] + row[at:].replace(name, new_name, 1)
 

@@ -20,6 +20,8 @@ _OTHER = re.compile(
     rf"|({_MONTH}[- ]|\d\d?/)\d{{4}}$|\d{{4}}[-/]\d\d$",
     re.IGNORECASE,
 )
+_ZONE_NAME = re.compile(r" [A-Z]{2,3}T$")
+"""Such as EST, which pandas refuses. The time stays as it was written."""
 _LONGEST = 60
 
 
@@ -45,6 +47,7 @@ def _year_first(cell: str, day_first: bool) -> str:
     """Left to itself, pandas would choose the order for each cell, and see dates in much else."""
     if len(cell) > _LONGEST:
         return ""
+    cell = _ZONE_NAME.sub("", cell) if ":" in cell else cell
     if found := _YEAR_FIRST.match(cell) or _PACKED.match(cell):
         year, month, day = map(int, found.groups())
     elif found := _YEAR_LAST.match(cell):

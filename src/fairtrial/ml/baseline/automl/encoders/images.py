@@ -77,9 +77,9 @@ def _pixels(path: object, side: int) -> Array:
             Image.new("RGBA", image.size, BACKDROP), image.convert("RGBA")
         )
     plain = image.convert("F" if is_deep or image.mode == "L" else "RGB")
-    values = np.asarray(plain.resize((side, side), Image.Resampling.BILINEAR), np.float32)
+    values = np.array(plain.resize((side, side), Image.Resampling.BILINEAR), np.float32)
     if image.mode.startswith("I;16"):
-        values = values / 257  # to the scale of any 8-bit pictures beside it
+        values /= 257  # to the scale of any 8-bit pictures beside it
     values = np.nan_to_num(values, posinf=0, neginf=0)
     return np.broadcast_to(np.atleast_3d(values), (side, side, 3))
 
