@@ -24,6 +24,22 @@ def test_values_print_as_in_nunjucks():
     assert Templates().text(template, VALUES) == '1,2 2 true <b>& [] {"items":[1,2.0],"on":true}'
 
 
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("{% if text !== '<b>&' %}1{% elseif a.on === true %}2{% endif %} ===", "2 ==="),
+        ("{{ '===' ~ \" elseif\" }}{% raw %}{{ a === b }}{% endraw %}", "=== elseif{{ a === b }}"),
+        ("{{ text.toUpperCase().slice(1, 2) }} {{ ' A '.trim().toLowerCase() }}", "B a"),
+        (
+            "{{ a.items.join('+') }} {{ a.items.includes(1) }} {{ text.endsWith('x') }}",
+            "1+2 true false",
+        ),
+    ],
+)
+def test_javascripts_operators_and_methods(template, text):
+    assert Templates().text(template, VALUES) == text
+
+
 def test_a_lone_variable_keeps_its_type():
     assert Templates().value("{{ a.items }}", VALUES) == [1, 2]
     assert Templates().value("{{ a.items }} ", VALUES) == "1,2 "

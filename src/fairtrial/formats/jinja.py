@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from jinja2 import ChainableUndefined, Template, Undefined, nodes
@@ -18,6 +20,19 @@ MOST_STEPS = 1_000_000
 """Loop steps that one template may take."""
 _WIDEST = 10_000
 _PADDING_FILTERS = ("center", "indent", "batch")
+_AS_IN_JINJA = {"===": "==", "!==": "!=", "elseif": "elif"}
+_IN_A_TAG = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[=!]==|\belseif\b""")
+_TAG = re.compile(r"(\{%-?\s*raw\s*-?%\}.*?endraw)|\{\{[^{}]*\}\}|\{%[^{}]*%\}", re.DOTALL)
+_METHODS: dict[str, Callable[..., Any]] = {
+    "toUpperCase": str.upper,
+    "toLowerCase": str.lower,
+    "trim": str.strip,
+    "startsWith": str.startswith,
+    "endsWith": str.endswith,
+    "includes": lambda whole, part: part in whole,
+    "slice": lambda whole, start=0, end=None: whole[start:end],
+}
+"""JavaScript's, for texts and lists."""
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -35,7 +50,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self.filters[name] = _bounded(self.filters[name])
         self.globals = {"null": None, "range": self.globals["range"]}
         self._compiled: dict[str, Template] = {}
-        self._steps = 0
+        self._steps, self._printed = 0, printed
 
     def render(self, template: str, values: Mapping[str, Any]) -> str:
         self._steps, pieces, length = 0, [], 0
@@ -60,6 +75,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return obj[attribute]
         if attribute == "length" and isinstance(obj, str | list):
             return len(obj)
+        if attribute in _METHODS and isinstance(obj, str | list):
+            return partial(_METHODS[attribute], obj)
+        if attribute == "join" and isinstance(obj, list):
+            return lambda between=",": between.join(map(self._printed, obj))
         return super().getattr(obj, attribute)
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> Undefined:
@@ -76,7 +95,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
     def _compile_counting(self, template: str) -> Template:
-        tree = self.parse(template)
+        tree = self.parse(_TAG.sub(_in_jinjas_words, template))
         for loop in tree.find_all(nodes.For):
             loop.iter = nodes.Filter(loop.iter, "_counted", [], [], None, None, lineno=loop.lineno)
         return self.from_string(tree.set_environment(self))  # type: ignore[arg-type]
@@ -87,6 +106,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
             if self._steps > MOST_STEPS:
                 raise SecurityError(f"it loops more than {MOST_STEPS:,} times")
             yield item
+
+
+def _in_jinjas_words(tag: re.Match[str]) -> str:
+    return tag[1] or _IN_A_TAG.sub(lambda word: _AS_IN_JINJA.get(word[0], word[0]), tag[0])
 
 
 def _bounded(padding: Callable[..., Any]) -> Callable[..., Any]:
