@@ -115,7 +115,7 @@ class Staging:
         """A copy of the folder, less what is hidden and what only graders use."""
         target, casting = column.target, column.casting
         suite_folder = realpath(target.files.folder)
-        left_out, shared = {*self.hidden, *self.private}, []
+        left_out, shared = {*self.hidden, *self.private}, list[str]()
         if programs := target.files.project.programs:
             from fairtrial.evals.targets.helpers import Helpers, compiled
 

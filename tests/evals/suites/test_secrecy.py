@@ -109,6 +109,7 @@ CHECK = """
     from app import VALUE
     import common
     HERE = pathlib.Path(__file__).parent
+    sources = list(HERE.glob("ag*.py"))
     name = json.load(sys.stdin)["metadata"]["name"]
     texts = [HERE / "data" / "answers.json", HERE / f"gold/{name}.txt", HERE / f"{name}.expected"]
     assert all("CANARY" in path.read_text() for path in texts) and VALUE == LIMIT

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from os.path import basename, dirname, isdir, isfile, join, realpath
 from pathlib import Path
 from typing import NamedTuple
@@ -22,8 +23,8 @@ _BY_PATTERN, _BY_NAME = 1, 2
 _CODE = re.compile(r".*\.(py|[cm]?[jt]sx?|(ba)?sh|rb)")
 _SETTINGS = (".json", ".yaml", ".yml", ".toml")
 _MODULE_ENDINGS = (
-    *("", ".py", "/__init__.py", "/__main__.py", ".rb"),
-    *(".js", ".ts", ".mjs", ".mts", ".cjs", "/index.js", "/index.ts"),
+    *("", ".py", ".rb", ".js", ".ts", ".mjs", ".mts", ".cjs"),
+    *("/__main__.py", "/index.js", "/index.ts"),
 )
 _LONGEST_READ = 1 << 18
 _WORD = re.compile(r"[\w@./*-]+")
@@ -45,10 +46,15 @@ class Split(NamedTuple):
 class Helpers:
     def __init__(self, folder: str, suite_folder: str, root: str, hidden: Collection[str]) -> None:
         """`folder` is the target's. All paths are real ones."""
-        self._folder, self._hidden = folder, hidden
+        self._folder = folder
         self._root = root if inside(folder, root) else folder
-        self._scripts = [f for path in hidden for f in _files(path) if _is_code(f)]
+        # A hidden repository is one to clone, and holds no grader.
+        places = (path for path in hidden if not os.path.exists(join(path, ".git")))
+        self._scripts = [file for path in places for file in _files(path) if _is_code(file)]
         self._homes = {suite_folder, *map(dirname, self._scripts)}
+        self._entries, self._listed = cache(_entries), set[str]()
+        self._is_hidden = cache(lambda path: is_among(path, hidden))
+        self._matches = cache(self._match)
 
     def split(
         self,
@@ -73,7 +79,7 @@ class Helpers:
         own = self._reach([(command, self._folder)], {self._folder})
         return Split(
             [path for path in left if own.get(path, 0) < used[path]],
-            [path for path in left if own.get(path, 0) >= used[path]],
+            [path for path in left if own.get(path, 0) == used[path]],
         )
 
     def _is_named(self, path: str, words: Collection[str]) -> bool:
@@ -87,16 +93,17 @@ class Helpers:
         """The files that the sources name, and that those name in turn, with how exactly."""
         found: dict[str, int] = {}
         pending = list(sources)
+        self._listed.clear()
         while pending:
             text, folder = pending.pop()
             above = (str(at) for at in Path(folder).parents if at.is_relative_to(self._root))
             for path, how in self._named_in(text, {folder, *above, *folders}):
-                if how <= found.get(path, 0) or is_among(path, self._hidden):
+                if how <= found.get(path, 0) or self._is_hidden(path):
                     continue
                 if basename(path) in STEERS_A_LAUNCHER or (by_grader and self._is_work(path, how)):
                     continue
-                is_followed = _is_code(path) or (not by_grader and path.endswith(_SETTINGS))
-                if is_followed and path not in found:
+                is_settings = not by_grader and path.endswith(_SETTINGS)
+                if how == _BY_NAME and (is_settings or _is_code(path)):
                     pending.append((_text(path), dirname(path)))
                 found[path] = how
         return found
@@ -108,23 +115,37 @@ class Helpers:
 
     def _named_in(self, text: str, starts: set[str]) -> Iterator[tuple[str, int]]:
         names = _names(text)
-        named = {realpath(p) for at in starts for n in names if isdir(p := join(at, n))}
-        folders = {
-            at
-            for at in named
-            if inside(at, self._root) and not any(inside(start, at) for start in starts)
-        }
-        for folder in (at for at in folders if inside(at, self._folder)):
-            yield from ((path, _BY_PATTERN) for path in _files(folder))
-        for at in starts | folders:
-            for name in names:
-                if "*" in name:
-                    paths = (join(at, each) for each in glob.iglob(name, root_dir=at))
-                else:
-                    paths = (join(at, name + ending) for ending in _MODULE_ENDINGS)
-                for path in map(realpath, filter(isfile, paths)):
-                    if inside(path, self._root) and "/node_modules/" not in path:
-                        yield path, _BY_PATTERN if "*" in name else _BY_NAME
+        named = {path for path, _ in self._paths(names, starts)}
+        folders = {at for at in filter(isdir, named) if not any(inside(s, at) for s in starts)}
+        for folder in folders - self._listed:
+            if inside(folder, self._folder):
+                self._listed.add(folder)
+                yield from ((path, _BY_PATTERN) for path in _files(folder))
+        yield from (each for each in self._paths(names, starts | folders) if isfile(each[0]))
+
+    def _paths(self, names: set[str], folders: set[str]) -> Iterator[tuple[str, int]]:
+        stems = {name: name.partition("/")[0].partition(".")[0] for name in names}
+        for at in folders:
+            entries = self._entries(at)
+            for name in (name for name, stem in stems.items() if stem in entries or "*" in stem):
+                how = _BY_PATTERN if "*" in name else _BY_NAME
+                yield from ((path, how) for path in self._matches(at, name))
+
+    def _match(self, at: str, name: str) -> tuple[str, ...]:
+        """The paths in the project that a name could stand for in one folder."""
+        if "*" in name:
+            paths = (join(at, each) for each in glob.iglob(name, root_dir=at))
+        else:
+            paths = (join(at, name + ending) for ending in _MODULE_ENDINGS)
+        real = map(realpath, filter(os.path.exists, paths))
+        return tuple(p for p in real if inside(p, self._root) and "/node_modules/" not in f"{p}/")
+
+
+def _entries(folder: str) -> set[str]:
+    """The names in a folder, each up to its first dot. `""` lets `..` and `/` through."""
+    with suppress(OSError):
+        return {"", *(name.partition(".")[0] for name in os.listdir(folder))}
+    return set()
 
 
 def _names(text: str) -> set[str]:
@@ -135,7 +156,8 @@ def _names(text: str) -> set[str]:
     for package, listed, run in _IMPORT.findall(text):
         for module in re.findall(r"[\w.]+", listed or run):
             path = Path(*f"{package}.{module}".split("."))
-            words.update(map(str, (path, *path.parents)))
+            for each in (path, *path.parents[:-1]):
+                words.update((f"{each}.py", f"{each}/__init__.py", f"{each}/__main__.py"))
     # `$HERE/x` and `"$(pwd)"/x` start in a known folder, and TypeScript imports x.ts as x.js.
     words |= {word.removeprefix("*/").lstrip("/").removesuffix(".js") for word in words}
     return {w for w in words if re.search(r"\w", w) and not (w.startswith("/") and "*" in w)}
