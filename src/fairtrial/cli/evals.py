@@ -24,7 +24,7 @@ from fairtrial.evals.harbor import task_folders
 from fairtrial.evals.request import Request
 from fairtrial.evals.results.earlier import run_to_resume
 from fairtrial.formats import Findings
-from fairtrial.model import Options
+from fairtrial.model import Options, Problem
 from fairtrial.report.text import plural
 from fairtrial.store import Store
 
@@ -34,11 +34,12 @@ _ALIASES = {
     "--budget": ["--budget-usd"],
 }
 _REFUSED = {
-    "`fairtrial validate` checks a suite without running it.": ["--dry-run", "--dry-run-delay"],
+    "--dry-run checks the suites, and runs nothing.": [
+        *("--dry-run-delay", "--dry-run-delay-min", "--dry-run-delay-max"),
+    ],
     "every test runs anew; `fairtrial regrade` grades stored work again.": ["--cache-path"],
-    "every test starts from a clean workspace.": ["--workspace-mode"],
     "`fairtrial report` exports a run.": [
-        *("--out", "--artifacts", "--output-format", "--output-messages", "--record-replay"),
+        *("--out", "--artifacts", "--output-format", "--record-replay"),
         *("--otel-file", "--otel-backend", "--export-otel", "--otel-capture-content"),
         *("--otel-group-turns", "--record-replay-variant"),
     ],
@@ -46,13 +47,31 @@ _REFUSED = {
         *("--results-repo", "--results-branch", "--results-remote", "--results-push"),
         "--results-require-push",
     ],
-    "fairtrial does not check AgentV's version.": ["--strict"],
+}
+_WITHOUT_EFFECT = {
+    "--workspace-mode": "every test starts from a clean workspace",
+    "--output-messages": "every message is kept",
+    "--strict": "fairtrial does not check AgentV's version",
 }
 _ALWAYS_SO = ("--keep-workspaces", "--no-cache", "--no-results-push", "--verbose")
 
 
+def _warn_of_no_effect(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        flag = parameter.opts[0]
+        warn([Problem(f"{flag} has no effect: {_WITHOUT_EFFECT[flag]}")])
+
+
 def _agentv_flags(callback: Callback) -> Callback:
-    """AgentV's flags that are refused by name, and those that ask for what always happens."""
+    """AgentV's flags that are refused by name, and those that change nothing."""
+    for flag in _WITHOUT_EFFECT:
+        callback = click.option(
+            flag,
+            is_flag=flag == "--strict",
+            hidden=True,
+            expose_value=False,
+            callback=_warn_of_no_effect,
+        )(callback)
     for reason, flags in _REFUSED.items():
         for flag in flags:
             callback = refuse(flag, reason)(callback)
@@ -94,17 +113,29 @@ _target = click.option(
 @click.option("--workspace-path", metavar="DIR", help="Start from a copy of this folder.")
 @click.option("--transcript", metavar="FILE", help="Grade recorded sessions in place of a target.")
 @click.option("--resume", is_flag=True, help="Finish the latest run of these suites.")
-@click.option("--rerun-failed", metavar="RUN", help="Redo the tests that did not pass.")
+@click.option("--dry-run", is_flag=True, help="Check the suites, and run nothing.")
+@click.option(
+    "--rerun-failed",
+    is_flag=False,
+    flag_value="latest",
+    metavar="[RUN]",
+    help="Redo the tests that did not pass.",
+)
 @click.option("--retry-errors", metavar="RUN", help="Redo the tests that ended in an error.")
 @click.option(
     "-a", "--agent", "agents", multiple=True, metavar="NAME", help="For Harbor tasks: an agent."
 )
-@click.option("-m", "--model", metavar="MODEL", help="That agent's model.")
+@click.option("-m", "--model", metavar="MODEL", help="That agent's model, or a suite's judge.")
 @click.option("--agent-command", "command", metavar="LINE", help="A shell line as that agent.")
 @_agentv_flags
 @with_run_options(_ALIASES, workers=3)
 def eval_command(
-    paths: tuple[str, ...], resume: bool, options: Options, as_json: bool, **flags: Any
+    paths: tuple[str, ...],
+    resume: bool,
+    dry_run: bool,
+    options: Options,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Run AgentV suites or Harbor tasks.
 
@@ -117,12 +148,23 @@ def eval_command(
     if flags["agents"] or flags["command"] or all(map(task_folders, paths)):
         from fairtrial.cli import harbor
 
+        if dry_run:
+            harbor.validate(paths)
+            return
         harbor.run(paths, flags | {"resume": resume}, options, as_json)
     del flags["agents"], flags["command"]
-    if flags.pop("model") is not None:
-        reason = "name the model in a target, and give --grader-target."
-        raise click.UsageError(f"--model is not supported: {reason}")
+    model = flags["grader_model"] = flags.pop("model")
+    if model is not None and (flags["grader_target"] != "agentv" or ":" not in model):
+        fix = "Write --grader-target agentv --model openai:gpt-5-mini, or put it in a target."
+        raise click.UsageError(f"for a suite, --model names the judge. {fix}")
+    if flags["rerun_failed"] == "latest" and os.path.isdir(flags["output"] or ""):
+        flags["rerun_failed"] = flags["output"]
     request = Request(paths, os.getcwd(), workers_given=was_given("workers"), **flags)
+    if dry_run and as_json:
+        raise click.UsageError("--dry-run gives no results for --json.")
+    if dry_run:
+        _check(request)
+        return
     if resume and (run := run_to_resume(request)):
         changed = asdict(given_over(Store().run(run).plan().options))
         conduct(lambda progress: api.resume(run, progress=progress, options=changed), as_json)
@@ -150,8 +192,12 @@ def validate(
         from fairtrial.cli import harbor
 
         return harbor.show_soundness(paths, options, as_json) if run else harbor.validate(paths)
-    suites, found = planning.validate(Request(paths, os.getcwd(), **flags))
+    return _check(Request(paths, os.getcwd(), **flags))
+
+
+def _check(request: Request) -> None:
+    suites, found = planning.validate(request)
     warn(found.warnings)
     found.raise_problems()
     tests = sum(len(suite.tests) for suite in suites)
-    return click.echo(f"Valid: {plural(tests, 'test')} in {plural(len(suites), 'suite')}.")
+    click.echo(f"Valid: {plural(tests, 'test')} in {plural(len(suites), 'suite')}.")

@@ -62,8 +62,11 @@ class Matrix:
             names_its_own = not _named_targets(suite) and _named_targets(test.suite)
             owner = test.suite if names_its_own else suite
             columns = self._columns(owner) if id(test) in wanted else []
-            if only := test.only_targets:
+            if columns and (only := test.only_targets) and not self.request.transcript:
                 columns = [c for c in columns if c.label in only or c.target.name in only]
+                if not columns:
+                    message = f"'{test.id}' is left out: this run has none of its targets"
+                    self.found.warn(message, test.source, "execution")
             for column in columns:
                 yield Cell(test, column, *self._read(test, column))
             if not columns:
@@ -148,9 +151,14 @@ class Matrix:
                 message = f"two targets are called '{target.name}'"
                 self.of_targets.error(message, at, fix="Give each a `label` of its own.")
             label = target.name if isinstance(reference, Map) else str(reference)
-            judges = Judges(casting, target, self.request.grader_target, usual)
+            judges = Judges(casting, target, self._chosen_judge(), usual)
             columns.setdefault(target.name, Column(label, target, casting, judges))
         return list(columns.values())
+
+    def _chosen_judge(self) -> str | Map | None:
+        if not (model := self.request.grader_model):
+            return self.request.grader_target
+        return locate({"label": "agentv", "provider": "agentv", "model": model}, Origin())  # type: ignore[no-any-return]
 
     def _references(self, suite: Suite, catalog: Catalog) -> list[tuple[Any, Origin]]:
         if self.request.transcript:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from os.path import realpath
+from pathlib import Path
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from fairtrial.evals.results.earlier import rows_to_keep
 from fairtrial.evals.staging import Staging
 from fairtrial.evals.suites.discovery import find_suites
 from fairtrial.evals.suites.files import Files, Project
-from fairtrial.evals.suites.loading import load_suite, tags_of
+from fairtrial.evals.suites.loading import is_part_of_a_suite, load_suite, tags_of
 from fairtrial.evals.suites.nouns import Suite
 from fairtrial.evals.targets.casting import Casting
 from fairtrial.evals.targets.catalog import FILE_NAMES, Catalog
@@ -93,7 +94,12 @@ def validate(request: Request) -> tuple[list[Suite], Findings]:
     catalogs = [path for path in request.paths if os.path.basename(path) in FILE_NAMES]
     for path in catalogs:
         _check_targets(os.path.join(request.cwd, path), project, of_targets)
-    request = replace(request, paths=tuple(p for p in request.paths if p not in catalogs))
+    configs = [p for p in request.paths if os.path.abspath(p).endswith("/.agentv/config.yaml")]
+    for path in configs:
+        with found.catching():
+            project.read_config(os.path.join(request.cwd, path))
+    others = (path for path in request.paths if path not in (*catalogs, *configs))
+    request = replace(request, paths=tuple(others))
     suites, cells = _read(request, project, of_targets)
     staging = Staging(project, cells, ())
     for cell in cells:
@@ -128,7 +134,11 @@ def _read(
 ) -> tuple[list[Suite], list[Cell]]:
     suites = []
     required = {tag for tag in request.tags if "=" not in tag}
-    for path in find_suites(request.paths, request.cwd, project.found):
+    paths = find_suites(request.paths, request.cwd, project.found)
+    parts = set(filter(is_part_of_a_suite, paths)) if paths[1:] else set()
+    for path in sorted(paths, key=parts.__contains__):
+        if path in parts and Path(path) in project.hidden:
+            continue  # A glob also matched the cases or the workspace of a suite that was read.
         with project.found.catching():
             tags = tags_of(path, project) if required or request.exclude_tags else set()
             if tags >= required and tags.isdisjoint(request.exclude_tags):

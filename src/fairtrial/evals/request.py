@@ -20,6 +20,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     targets: tuple[str, ...] = ()
     targets_file: str | None = None
     grader_target: str | None = None
+    grader_model: str | None = None
+    """`provider:model`, which judges in place of a target."""
     threshold: float | None = None
     test_ids: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()

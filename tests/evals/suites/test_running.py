@@ -171,7 +171,7 @@ def test_failures_and_errors_can_be_redone(evaluate, suite):
     assert second.statuses == {"broken": "passed"}
     assert Path(second.folder, second.rows["good"]["answer_path"]).read_text() == "x"
     tests["bad"]["input"] = "x y"
-    third = evaluate({"suite.yaml": suite(tests)}, "--rerun-failed=latest")
+    third = evaluate({"suite.yaml": suite(tests)}, "--rerun-failed")
     assert third.statuses == {"bad": "passed"}
     assert [row["execution_status"] for row in third.rows.values()] == ["ok"] * 3
 

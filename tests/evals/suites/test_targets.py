@@ -279,6 +279,15 @@ def test_recordings_are_graded(fairtrial, evaluate, suite):
     assert "no usable recording of 'new'" in fairtrial("eval", "suite.yaml", expect=2).stderr
 
 
+def test_the_command_line_names_a_model_as_the_judge(evaluate, suite):
+    test = {"input": "x", "assert": [{"type": "llm-rubric", "value": "It is good."}]}
+    with ScriptedModel(['{"score": 0.9}']) as model:
+        keys = f"OPENAI_BASE_URL={model.url}/v1\nOPENAI_API_KEY={model.key}"
+        flags = ("--grader-target=agentv", "--model=openai:m")
+        run = evaluate({"suite.yaml": suite({"a": test}), ".env": keys}, *flags)
+    assert (run.by_task["a"]["score"], model.requests[0].body["model"]) == (0.9, "m")
+
+
 def test_transcripts_are_graded(fairtrial, evaluate, suite):
     def session(test, target):
         shared = {"test_id": test, "target": target, "transcript_duration_ms": 5}
@@ -298,7 +307,7 @@ def test_transcripts_are_graded(fairtrial, evaluate, suite):
     assert evaluate(files).outputs == {"a": "a by new", "b": "b by new"}
     done = fairtrial("eval", "suite.yaml", "--transcript", "one.jsonl", expect=2)
     assert "no usable recording of 'a'" in done.stderr
-    alone = {"suite.yaml": suite({"a": quick})}
+    alone = {"suite.yaml": suite({"a": quick | {"execution": {"targets": ["echo"]}}})}
     assert evaluate(alone, "--transcript", "one.jsonl").outputs == {"a": "7f3c by old"}
 
 

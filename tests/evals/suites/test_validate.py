@@ -169,7 +169,8 @@ def test_eval_checks_only_the_targets_and_judges_that_it_uses(evaluate, suite):
             ["s.yaml", "-o", "."],
             "cannot take the results",
         ),
-        ({}, ["s.yaml", "--dry-run"], "--dry-run is not supported"),
+        ({}, ["s.yaml", "--record-replay=x"], "--record-replay is not supported"),
+        ({}, ["s.yaml", "--model=gpt-5"], "--model names the judge"),
         (
             {"s.yaml": "{target: {provider: cli, command: absent}, tests: [{id: a, input: x}]}"},
             ["s.yaml"],
@@ -185,3 +186,23 @@ def test_eval_checks_only_the_targets_and_judges_that_it_uses(evaluate, suite):
 def test_a_run_that_cannot_be_right_does_not_start(fairtrial, evaluate, files, arguments, message):
     fairtrial.write(files)
     assert message in fairtrial("eval", *arguments, expect=2).stderr
+
+
+def test_a_dry_run_checks_a_globs_suites_and_runs_nothing(fairtrial, evaluate):
+    fairtrial.write(
+        {
+            "e/cases.yaml": "[{id: a, input: x, execution: {targets: [ecko]}}]",
+            "e/place.yaml": "scope: attempt",
+            "e/suite.yaml": "{tests: cases.yaml, workspace: place.yaml, assert: [{type: is-json}]}",
+        }
+    )
+    done = fairtrial("eval", "e/*.yaml", "--dry-run", "--workspace-mode", "temp")
+    assert done.stdout == "Valid: 1 test in 1 suite.\n"
+    assert "--workspace-mode has no effect" in done.stderr
+    assert "'a' is left out: this run has none of its targets" in done.stderr
+    assert not (fairtrial.project / ".agentv/results").exists()
+    fairtrial.write({"e/astray.yaml": "test: []", ".agentv/config.yaml": "colour: red"})
+    said = fairtrial("validate", "e/*.yaml", ".agentv/config.yaml", expect=2).stderr
+    assert said.count("error:") == 1
+    assert "astray.yaml:1: the suite has no tests" in said
+    assert "does not use the setting 'colour'" in said

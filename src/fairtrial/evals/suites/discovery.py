@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from fairtrial.evals.suites.patterns import expand, is_glob
 from fairtrial.formats import Findings
@@ -13,6 +14,8 @@ from fairtrial.model import Problem
 SUITE_NAME = re.compile(r"(suite|eval|.*\.eval)\.ya?ml", re.IGNORECASE)
 _READABLE = (".yaml", ".yml", ".jsonl", ".json", ".csv")
 _NOT_SEARCHED = {"node_modules", ".git", ".venv", ".fairtrial", ".agentv"}
+_LISTS_TESTS = re.compile(rb"^(tests|imports|eval_?cases):", re.MULTILINE)
+_LOOKED_AT = 1 << 16
 
 
 def find_suites(paths: Sequence[str], cwd: str, found: Findings) -> list[str]:
@@ -26,6 +29,13 @@ def find_suites(paths: Sequence[str], cwd: str, found: Findings) -> list[str]:
             if not named:
                 found.add([_nothing_at(path, cwd)])
     return [file for file in dict.fromkeys(files) if file not in excluded]
+
+
+def lists_tests(path: str) -> bool:
+    if path.endswith((".yaml", ".yml")) and os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return bool(_LISTS_TESTS.search(file.read(_LOOKED_AT)))
+    return False
 
 
 def _files(pattern: str, cwd: str) -> Iterator[str]:

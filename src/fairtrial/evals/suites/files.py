@@ -56,6 +56,17 @@ class Project:
                         self.environment.variables.setdefault(name, value)
                 self._secrets = Secrets(self.environment.variables)
 
+    def read_config(self, path: str) -> Map:
+        if not isinstance(config := read_yaml(path), Map):
+            return Map()
+        self._warn_of_unused(config, ("$schema", "refs", "git_cache", "execution"))
+        self._warn_of_unused(self.found.mapping(config, "execution"), ("max_concurrency",))
+        return config
+
+    def _warn_of_unused(self, settings: Map, used: tuple[str, ...]) -> None:
+        for key in settings.keys() - used:
+            self.found.warn(f"fairtrial does not use the setting '{key}'", settings, key)
+
 
 class Files:
     """The surroundings of one suite."""
@@ -116,13 +127,6 @@ class Files:
     def config(self) -> Map:
         """The nearest `.agentv/config.yaml`."""
         with self.found.catching():
-            path = self.look_for(".agentv/config.yaml")
-            if path and isinstance(config := read_yaml(path), Map):
-                self._warn_of_unused(config, ("$schema", "refs", "git_cache", "execution"))
-                self._warn_of_unused(self.found.mapping(config, "execution"), ("max_concurrency",))
-                return config
+            if path := self.look_for(".agentv/config.yaml"):
+                return self.project.read_config(path)
         return Map()
-
-    def _warn_of_unused(self, settings: Map, used: tuple[str, ...]) -> None:
-        for key in settings.keys() - used:
-            self.found.warn(f"fairtrial does not use the setting '{key}'", settings, key)

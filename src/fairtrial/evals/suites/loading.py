@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from fairtrial.evals import dialects
 from fairtrial.evals.suites.cases import CaseReader, merged, workspace_of
+from fairtrial.evals.suites.discovery import lists_tests
 from fairtrial.evals.suites.files import Files, Project
 from fairtrial.evals.suites.ids import check_ids
 from fairtrial.evals.suites.imports import read_imports
@@ -17,7 +18,17 @@ from fairtrial.evals.suites.includes import assertions_of
 from fairtrial.evals.suites.nouns import Rules, Suite, Test
 from fairtrial.evals.suites.rules import read_rules
 from fairtrial.evals.suites.sources import listed_rows, paths_at, rows_at
-from fairtrial.formats import Findings, Map, Origin, Seq, did_you_mean, locate, place
+from fairtrial.formats import (
+    Findings,
+    Map,
+    Origin,
+    Seq,
+    did_you_mean,
+    locate,
+    place,
+    read_json,
+    read_yaml,
+)
 from fairtrial.model import InputError, Problem
 
 _REJECTED = {
@@ -71,6 +82,18 @@ def _warn_of_unchecked(tests: list[Test], found: Findings) -> None:
         fix = "Add a column called __expected." if is_a_row else "Add `assert` or `criteria`."
         message = f"with no assertion, '{first.id}'{others} cannot pass"
         found.warn(message, first.source, fix=fix)
+
+
+def is_part_of_a_suite(path: str) -> bool:
+    """Whether it is YAML or JSON that lists no tests in a suite's way."""
+    if not path.lower().endswith((".yaml", ".yml", ".json")) or lists_tests(path):
+        return False
+    try:
+        content = read_json(path) if path.lower().endswith(".json") else read_yaml(path)
+    except InputError:
+        return False
+    keys = dialects.suite(content, Findings()) if isinstance(content, Map) else ()
+    return "tests" not in keys and "imports" not in keys
 
 
 def tags_of(path: str, project: Project) -> set[str]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from fairtrial.evals.suites.discovery import SUITE_NAME
+from fairtrial.evals.suites.discovery import SUITE_NAME, lists_tests
 from fairtrial.model import Copy, Part, Problem
 from fairtrial.sandbox.tools import inside
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 _NEVER_COPIED = (".git", ".agentv", ".fairtrial", ".codex-private")
 _PRIVATE_FILE = re.compile(r"\.env(\.(?!example|sample|template).+)?|.*\.baseline\.jsonl")
-_LISTS_TESTS = re.compile(rb"^(tests|imports|eval_?cases):", re.MULTILINE)
-_LOOKED_AT = 1 << 16
 
 
 class Survey(Struct):
@@ -45,7 +43,7 @@ def survey(folder: str, suite_folder: str) -> Survey:
         found.secret += (join(top, name) for name in _NEVER_COPIED if name in folders)
         folders[:] = (name for name in folders if name not in (*_NEVER_COPIED, "node_modules"))
         for name in files:
-            if is_private(name) or (top == suite_folder and _is_suite(join(top, name))):
+            if is_private(name) or (top == suite_folder and lists_tests(join(top, name))):
                 found.secret.append(join(top, name))
     return found
 
@@ -61,13 +59,6 @@ def _holds_results(top: str, folders: list[str], files: list[str]) -> bool:
     if ".internal" in folders:
         return isfile(join(top, ".internal", "index.jsonl"))
     return "index.jsonl" in files and "benchmark.json" in files
-
-
-def _is_suite(path: str) -> bool:
-    if path.endswith((".yaml", ".yml")) and isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            return bool(_LISTS_TESTS.search(file.read(_LOOKED_AT)))
-    return False
 
 
 def packages_for(folder: str, repo_root: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fairtrial.evals.targets.casting import MODEL_APIS, Casting
 from fairtrial.evals.targets.catalog import Target
 from fairtrial.evals.targets.program import Surroundings
-from fairtrial.formats import Findings, Origin, place
+from fairtrial.formats import Findings, Map, Origin, place
 
 if TYPE_CHECKING:
     from fairtrial.grading.judge import Judge
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 class Judges:
     """The judges for one target's trials. One is checked only when an assertion asks for it."""
 
-    def __init__(self, casting: Casting, target: Target, chosen: str | None, usual: str | None):
-        """`chosen` is the command line's label, and `usual` the suite's."""
+    def __init__(
+        self, casting: Casting, target: Target, chosen: str | Map | None, usual: str | None
+    ):
+        """`chosen` is the command line's label or definition, and `usual` the suite's."""
         self.casting, self.target, self._chosen, self._usual = casting, target, chosen, usual
         self._judges: dict[str | None, Judge | None] = {}
 
