@@ -148,7 +148,8 @@ def _read(
 
 
 def _output(request: Request, earlier: str | None, suites: Sequence[Suite], found: Findings) -> str:
-    stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-%f")[:-3] + "Z"
+    # To the microsecond, since runs that are started together often share a millisecond.
+    stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-%fZ")
     output = realpath(os.path.join(request.cwd, request.output or earlier or f"{RESULTS}/{stamp}"))
     if os.path.isfile(output) or any(inside(realpath(s.files.suite), output) for s in suites):
         fix = "Give --output a folder of its own, since results are hidden from agents and graders."
