@@ -9,6 +9,7 @@ import time
 import pytest
 
 from tests.support.command import processes_named, wait_until
+from tests.support.kills import kill_and_resume, records_by_file
 
 
 @pytest.fixture
@@ -95,22 +96,18 @@ def test_work_that_was_stored_is_graded_but_not_done_again(fairtrial, marker):
 def test_fifty_kills_lose_no_finished_trial(fairtrial):
     line = "test ! -e out && date +%N > out && cat out"
     fairtrial.bench({"a": line, "b": line}, {"x": "test -s out"})
-    moments, seen = random.Random(7), {}
-    command = ("bench", "run", "task", "--repeat", "150")
-    for _ in range(50):
-        harness = fairtrial.spawn(*command)
+    moments = random.Random(7)
+
+    def wait(harness):
         for _ in range(moments.choice([1, 2])):  # Once it has begun, or has finished a trial.
             harness.stderr.readline()
         time.sleep(moments.uniform(0, 0.04))
-        harness.kill()
-        harness.communicate()
-        now = records(fairtrial)
-        assert seen.items() <= now.items()
-        seen, command = now, ("resume", "latest")
+
+    seen = kill_and_resume(fairtrial, ("bench", "run", "task", "--repeat", "150"), 50, wait)
     trials = fairtrial("resume", "latest", "--json").trials
     assert [trial["status"] for trial in trials] == ["passed"] * 300
     assert seen
-    assert seen.items() <= records(fairtrial).items()
+    assert seen.items() <= records_by_file(fairtrial).items()
     wait_until(lambda: not processes_named(str(fairtrial.store)), seconds=10)
 
 

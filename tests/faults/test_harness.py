@@ -7,6 +7,7 @@ import time
 from tests.formats.test_readers import BOMB
 from tests.ml import kit
 from tests.support.command import wait_until
+from tests.support.kills import kill_and_resume, records_by_file
 
 WAIT_FOR_THE_GATE = 'until test -e "$GATE/open"; do sleep 0.02; done'
 
@@ -31,25 +32,17 @@ def ml_run(fairtrial, *turns):
     return "ml", "run", "line", *kit.agent(*turns or [kit.model()])
 
 
-def records(fairtrial):
-    files = fairtrial.store.glob("runs/*/trials/*/record.json")
-    return {file: json.loads(file.read_text()) for file in files}
-
-
 def test_kills_of_eval_lose_no_finished_trial_and_double_none(fairtrial):
     write_suite(fairtrial, 30)
-    moments, seen, command = random.Random(7), {}, ("eval", "suite.yaml")
-    for _ in range(4):
-        harness = fairtrial.spawn(*command)
+    moments = random.Random(7)
+
+    def wait(harness):
         harness.stderr.readline()
         time.sleep(moments.uniform(0, 0.1))
-        harness.kill()
-        harness.communicate()
-        now = records(fairtrial)
-        assert seen.items() <= now.items()
-        seen, command = now, ("resume", "latest")
+
+    seen = kill_and_resume(fairtrial, ("eval", "suite.yaml"), 4, wait)
     fairtrial("resume", "latest")
-    assert seen.items() <= records(fairtrial).items()
+    assert seen.items() <= records_by_file(fairtrial).items()
     (index,) = fairtrial.project.glob(".agentv/results/*/index.jsonl")
     assert [json.loads(row)["score"] for row in index.read_text().splitlines()] == [1] * 30
 
@@ -81,11 +74,11 @@ def test_results_that_a_full_disk_kept_out_are_written_by_resume(fairtrial):
     small = ["--size", "16384", "--tmpfs", str(results)]
     fairtrial.wrapper = ["bwrap", "--dev-bind", "/", "/", *small]
     assert "No space left" in fairtrial("eval", "suite.yaml", expect=3).stderr
-    fairtrial.wrapper, before = [], records(fairtrial)
+    fairtrial.wrapper, before = [], records_by_file(fairtrial)
     fairtrial("resume", "latest")
     (index,) = results.glob("results/*/index.jsonl")
     assert len(index.read_text().splitlines()) == 10
-    assert before and before.items() <= records(fairtrial).items()
+    assert before and before.items() <= records_by_file(fairtrial).items()
 
 
 def test_bad_input_is_refused_or_harmless(fairtrial):
